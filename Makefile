@@ -1,0 +1,51 @@
+PYTHON ?= python3
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+export PYTHONPATH := $(CURDIR)/tests
+
+.PHONY: install test lint unit test-containers test-vm test-vm-full demo docs clean
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml
+	@echo "Installing gpunode and ansible-core into $(VENV)"
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+$(VENV)/.developing: $(VENV)/.installed constraints.txt
+	@echo "Installing the linters and test tools into $(VENV)"
+	$(VENV)/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+test: lint unit
+
+lint: $(VENV)/.developing
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/ansible-lint
+
+unit: $(VENV)/.developing
+	$(VENV)/bin/pytest --numprocesses auto
+
+test-containers: $(VENV)/.developing
+	$(VENV)/bin/python -m lab prepare containers
+	$(VENV)/bin/molecule test --scenario-name default
+
+test-vm: $(VENV)/.developing
+	$(VENV)/bin/python -m lab prepare guest
+	$(VENV)/bin/molecule test --scenario-name vm
+
+test-vm-full: $(VENV)/.developing
+	$(VENV)/bin/python -m lab prepare guest
+	$(VENV)/bin/pytest tests/guest
+
+demo: $(VENV)/.installed
+	@$(VENV)/bin/python -m lab demo
+
+docs: $(VENV)/.developing
+	$(VENV)/bin/python -m support.reference
+
+clean:
+	rm -rf $(VENV) .lab dist

@@ -1,0 +1,24 @@
+---
+namespace: gpunode
+name: toolkit
+version: 0.1.0
+readme: README.md
+authors:
+  - The gpunode contributors
+description: Takes GPU training machines from a fresh Linux install to verified
+license:
+  - MIT
+tags: [linux, infrastructure, storage, networking, nvidia, gpu, hpc]
+build_ignore:
+  - ".*"
+  - "*.tar.gz"
+  - Makefile
+  - ansible.cfg
+  - benchmarks
+  - constraints.txt
+  - dist
+  - molecule
+  - pyproject.toml
+  - site.yml
+  - src
+  - tests

@@ -1,0 +1,57 @@
+---
+- name: Require hosts
+  ansible.builtin.import_playbook: require_hosts.yml
+
+- name: Take GPU nodes from a fresh install to verified
+  hosts: "{{ gpunode_hosts | default('gpu_nodes') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Provision
+      block:
+        - name: Pre-flight
+          ansible.builtin.import_role: {name: gpunode.toolkit.preflight}
+          vars:
+            preflight_provisioning: "{{ ansible_role_names | gpunode.toolkit.tagged(ansible_run_tags, ansible_skip_tags) }}"
+          tags: [preflight, always]
+
+        - name: NVIDIA driver
+          ansible.builtin.import_role: {name: gpunode.toolkit.nvidia_driver}
+          tags: [nvidia_driver]
+
+        - name: CUDA toolkit
+          ansible.builtin.import_role: {name: gpunode.toolkit.cuda}
+          tags: [cuda]
+
+        - name: Local storage
+          ansible.builtin.import_role: {name: gpunode.toolkit.local_storage}
+          tags: [local_storage]
+
+        - name: RDMA
+          ansible.builtin.import_role: {name: gpunode.toolkit.rdma}
+          tags: [rdma]
+
+        - name: RoCE
+          ansible.builtin.import_role: {name: gpunode.toolkit.roce}
+          tags: [roce]
+
+        - name: NCCL
+          ansible.builtin.import_role: {name: gpunode.toolkit.nccl}
+          tags: [nccl]
+
+        - name: Command, launcher and spec
+          ansible.builtin.import_role: {name: gpunode.toolkit.numa}
+          tags: [numa]
+
+        - name: Verify
+          ansible.builtin.import_role: {name: gpunode.toolkit.verify}
+          tags: [verify]
+      rescue:
+        - name: Record the failure
+          ansible.builtin.import_tasks: tasks/record_failure.yml
+          tags: [always]
+
+    - name: Conclude
+      ansible.builtin.import_tasks: tasks/conclude.yml
+      vars: {gpunode_provisioned: true}
+      tags: [always]

@@ -1,0 +1,11 @@
+---
+- name: Summarise  # noqa: run-once[task]
+  gpunode.toolkit.summary:
+    provisioned: "{{ gpunode_provisioned }}"
+  run_once: true
+  register: gpunode_summary
+
+- name: Fail each host that is not ready
+  ansible.builtin.fail:
+    msg: "{{ gpunode_summary.states[inventory_hostname] }}: see the summary above"
+  when: inventory_hostname in gpunode_summary.failing

@@ -1,0 +1,7 @@
+---
+# The host stays in the play, so that the summary runs even when every host has failed.
+- name: Note why the host stopped
+  ansible.builtin.set_fact:
+    gpunode_failure:
+      task: "{{ ansible_failed_task.name }}"
+      message: "{{ ansible_failed_result.msg | default('no message') }}"

@@ -1,0 +1,1 @@
+"""Carry plans out, and read back what was set."""

@@ -1,0 +1,151 @@
+"""Debian's and Ubuntu's packages."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from ..errors import Refusal
+from ..host.base import Ran
+from .package_manager import INSTALL_SECONDS, Catalogue, PackageManager, Wanted, errors_of, upstream
+from .repository import Repository
+
+SOURCES = "/etc/apt/sources.list.d"
+SOURCE = f"{SOURCES}/gpunode-nvidia.list"
+KEY = "/etc/apt/keyrings/gpunode-nvidia.asc"
+PIN = "/etc/apt/preferences.d/gpunode-nvidia.pref"
+INSTALL = (
+    "install",
+    "--yes",
+    "--quiet",
+    "--no-install-recommends",
+    "--allow-downgrades",
+    "--allow-change-held-packages",
+)
+# Wait for unattended-upgrades, which a fresh install is often running, and keep the user's configuration files.
+PATIENCE = ("-o", "DPkg::Lock::Timeout=600", "-o", "Acquire::Retries=3", "-o", "Dpkg::Options::=--force-confold")
+PRIVATE_VIEW = """\
+Dir::State::Lists "{folder}/lists";
+Dir::Cache "{folder}/cache";
+Dir::Etc::SourceList "{folder}/sources.list";
+Dir::Etc::SourceParts "{folder}/sources.list.d";
+Dir::Etc::PreferencesParts "{folder}/preferences.d";
+Dir::Log::Planner "/dev/null";
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+"""
+
+
+class Apt(PackageManager):
+    def installed(self) -> dict[str, str]:
+        listing = self.query("dpkg-query", "--show", "--showformat", "${Package} ${Version} ${db:Status-Status}\n").out
+        return {row[0]: row[1] for row in map(str.split, listing.splitlines()) if row[2:] == ["installed"]}
+
+    @contextlib.contextmanager
+    def preview(self, repository: Repository) -> Iterator[Catalogue]:
+        with tempfile.TemporaryDirectory(prefix="gpunode-apt-") as name:
+            folder = Path(name)
+            folder.chmod(0o755)  # apt downloads as a user of its own
+            # Starting from the host's own lists spares it most of the download.
+            for source in ("/var/lib/apt/lists", SOURCES, "/etc/apt/preferences.d"):
+                _copy_files(Path(source), folder / Path(source).name)
+            for partial in ("lists/partial", "cache/archives/partial"):
+                (folder / partial).mkdir(parents=True)
+            (folder / "sources.list").write_bytes(self.host.read("/etc/apt/sources.list") or b"")
+            (folder / "key.asc").write_text(repository.key)
+            (folder / "sources.list.d" / Path(SOURCE).name).write_text(self._source(repository, f"{folder}/key.asc"))
+            (folder / "apt.conf").write_text(PRIVATE_VIEW.format(folder=folder))
+            yield _View(self, folder, repository)
+
+    def kernel_headers(self, running: str) -> list[str]:
+        # Each image, and each metapackage that follows new images, has headers of the same name.
+        images = [name for name in self.installed() if name.startswith("linux-image-")]
+        return sorted({f"linux-headers-{running}", *(name.replace("-image-", "-headers-") for name in images)})
+
+    def add(self, repository: Repository) -> None:
+        if source := self._source(repository, KEY):
+            self.changes.write(KEY, repository.key)
+            self.changes.write(SOURCE, source)
+
+    def pin(self, version: str) -> None:
+        self.changes.write(PIN, _pin(version))
+
+    def manages_driver(self) -> bool:
+        return bool(self.changes.contents(PIN))
+
+    def hold(self, names: Iterable[str]) -> None:
+        if loose := sorted(set(names) - set(self.query("apt-mark", "showhold").out.split())):
+            self.change(["apt-mark", "hold", *loose])
+
+    def install(self, wanted: Wanted) -> None:
+        self.env.update(DEBIAN_FRONTEND="noninteractive", NEEDRESTART_SUSPEND="1")
+        if self.host.names("/var/lib/dpkg/updates"):  # dpkg was interrupted, or is at work for somebody else
+            self.changes.attempt(["dpkg", "--configure", "--pending"], INSTALL_SECONDS, self.env)
+        # One unreachable source must not stop the rest: the install says so if it matters.
+        self.changes.attempt(["apt-get", "update", "--quiet"], INSTALL_SECONDS, self.env)
+        self.change(["apt-get", *INSTALL, *PATIENCE, *_arguments(wanted)])
+
+    def _source(self, repository: Repository, key: str) -> str:
+        """Nothing, where the site already lists the repository: apt refuses one URL under two keys."""
+        files = [f"{SOURCES}/{name}" for name in self.host.names(SOURCES) if name.endswith((".list", ".sources"))]
+        lines = (
+            line
+            for path in {"/etc/apt/sources.list", *files} - {SOURCE}
+            for line in (self.host.text(path) or "").splitlines()
+        )
+        if any(repository.url in line.partition("#")[0] for line in lines):
+            return ""
+        return f"deb [signed-by={key}] {repository.url}/ /\n"
+
+
+class _View(Catalogue):
+    def __init__(self, apt: Apt, folder: Path, repository: Repository) -> None:
+        self.apt, self.folder = apt, folder
+        self.site = repository.url.partition(":")[2].lstrip("/")
+        update = self._run("apt-get", "update", "--quiet")
+        if not any(self._is_nvidias(line) for line in self._run("apt-cache", "policy").out.splitlines()):
+            raise Refusal(f"apt can't use {repository.url}: {errors_of(update)}")
+
+    def versions(self, name: str) -> dict[str, str]:
+        rows = [line.split("|") for line in self._run("apt-cache", "madison", name).out.splitlines()]
+        spelt = [row[1].strip() for row in reversed(rows) if len(row) == 3 and self._is_nvidias(row[2])]
+        return {upstream(version): version for version in spelt}
+
+    def has(self, name: str) -> bool:
+        return any(line.split()[:1] == [name] for line in self._run("apt-cache", "madison", name).out.splitlines())
+
+    def simulate(self, wanted: Wanted, driver_version: str | None = None) -> None:
+        if driver_version:
+            (self.folder / "preferences.d" / Path(PIN).name).write_text(_pin(driver_version))
+        ran = self._run("apt-get", "--simulate", *INSTALL, *_arguments(wanted))
+        if not ran.ok:
+            raise Refusal(f"apt can't install {' '.join(_arguments(wanted))}: {errors_of(ran)}")
+
+    def _is_nvidias(self, line: str) -> bool:
+        return unquote(self.site) in unquote(line)
+
+    def _run(self, tool: str, *arguments: str) -> Ran:
+        return self.apt.query(tool, "--config-file", f"{self.folder}/apt.conf", *arguments)
+
+
+def _pin(version: str) -> str:
+    return (
+        "# Written by gpunode: the driver's packages stay at one version.\n"
+        f"Package: *nvidia* *cuda* libnv* libxnvctrl*\nPin: version {version}-*\nPin-Priority: 1001\n"
+    )
+
+
+def _arguments(wanted: Wanted) -> list[str]:
+    return [f"{name}={version}" if version else name for name, version in wanted.items()]
+
+
+def _copy_files(source: Path, target: Path) -> None:
+    target.mkdir()
+    for file in source.glob("*"):
+        if file.is_file() and file.name != "lock":
+            shutil.copy2(file, target)

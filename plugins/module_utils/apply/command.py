@@ -1,0 +1,56 @@
+"""Installs the gpunode command: the engine that Ansible has just shipped to this host, compiled."""
+
+from __future__ import annotations
+
+import importlib.resources
+import importlib.util
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ..cli import main
+from ..host.changes import Changes
+
+HOME = "/opt/gpunode"
+PACKAGE = f"{HOME}/lib/gpunode_engine"
+COMMAND, ON_PATH = f"{HOME}/bin/gpunode", "/usr/local/bin/gpunode"
+# -I and -S: a job's PYTHONPATH or virtual environment can't break it, and it starts sooner.
+LAUNCHER = """\
+#!{python} -IS
+import sys
+
+sys.path.insert(0, "{home}/lib")
+from gpunode_engine.cli.main import main
+
+sys.exit(main())
+"""
+
+
+def converge(changes: Changes) -> None:
+    host = changes.host
+    # Ansible may itself be running from a virtual environment that won't last.
+    python = getattr(sys, "_base_executable", sys.executable)
+    engine = importlib.resources.files(main.__name__.removesuffix(".cli.main"))
+    sources = dict(_sources(engine, PACKAGE))
+    with changes.as_one(f"install the engine in {PACKAGE}"):
+        for path, text in sources.items():
+            changes.write(path, text)
+        for folder in {path.rpartition("/")[0] for path in sources}:
+            for name in host.names(folder):
+                if name.endswith(".py") and f"{folder}/{name}" not in sources:
+                    changes.remove(f"{folder}/{name}")
+    compiled_at = {path: host.changed_at(importlib.util.cache_from_source(path)) or 0 for path in sources}
+    if changes.done or any(when < (host.changed_at(path) or 0) for path, when in compiled_at.items()):
+        changes.run([python, "-I", "-m", "compileall", "-q", "-f", PACKAGE], seconds=600)
+    changes.write(COMMAND, LAUNCHER.format(python=python, home=HOME), mode=0o755)
+    # One that is there already may be pip's, on a workstation that provisions itself.
+    if not host.exists(ON_PATH) and not host.link(ON_PATH):
+        changes.link(ON_PATH, COMMAND)
+
+
+def _sources(folder: Any, target: str) -> Iterator[tuple[str, str]]:
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            yield from _sources(entry, f"{target}/{entry.name}")
+        elif entry.name.endswith(".py"):
+            yield f"{target}/{entry.name}", entry.read_bytes().decode()

@@ -1,0 +1,100 @@
+"""What the roles need of apt and of dnf."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+
+from ..errors import ChangeError, Refusal
+from ..host import process
+from ..host.base import Ran
+from ..host.changes import Changes
+from .consent import objection
+from .repository import Repository
+
+QUERY_SECONDS, INSTALL_SECONDS = 600.0, 3600.0
+# A package's name, and its exact version as the manager spells it, or None for any.
+Wanted = Mapping[str, "str | None"]
+
+
+class PackageManager:
+    def __init__(self, changes: Changes, proxy: str | None = None, allow_disruption: bool = False) -> None:
+        self.changes, self.host = changes, changes.host
+        self.allow_disruption = allow_disruption
+        self.env = {"http_proxy": proxy, "https_proxy": proxy} if proxy else {}
+
+    def installed(self) -> dict[str, str]:
+        raise NotImplementedError
+
+    def preview(self, repository: Repository) -> AbstractContextManager[Catalogue]:
+        """What would be on offer with this repository added, found out without changing the host."""
+        raise NotImplementedError
+
+    def kernel_headers(self, running: str) -> list[str]:
+        """The packages that let DKMS build for the installed kernels, and for those to come."""
+        raise NotImplementedError
+
+    def add(self, repository: Repository) -> None:
+        raise NotImplementedError
+
+    def manages_driver(self) -> bool:
+        """Whether the driver comes from the repository that gpunode added."""
+        raise NotImplementedError
+
+    def pin(self, version: str) -> None:
+        """Makes the driver's dependencies resolve to this version."""
+
+    def hold(self, names: Iterable[str]) -> None:
+        """Keeps updates away from these packages."""
+        raise NotImplementedError
+
+    def install(self, wanted: Wanted) -> None:
+        raise NotImplementedError
+
+    def require_consent(self, wanted: Wanted) -> None:
+        """Packages' scripts reload systemd, which takes the GPUs away from running containers."""
+        if why := objection(self.host, self.allow_disruption, only_containers=True):
+            raise Refusal(f"installing {', '.join(wanted)} may reload systemd, and {why}")
+
+    def ensure(self, names: Iterable[str]) -> bool:
+        installed = self.installed()
+        missing = [name for name in names if name not in installed]
+        if missing:
+            self.require_consent(dict.fromkeys(missing))
+            self.install(dict.fromkeys(missing))
+        return bool(missing)
+
+    def query(self, *argv: str) -> Ran:
+        return process.run(argv, QUERY_SECONDS, self.env)
+
+    def change(self, argv: Sequence[str]) -> None:
+        ran = self.changes.attempt(argv, INSTALL_SECONDS, self.env)
+        if not ran.ok:
+            raise ChangeError(f"{argv[0]} failed: {errors_of(ran)}")
+
+
+class Catalogue:
+    """Packages on offer."""
+
+    def versions(self, name: str) -> dict[str, str]:
+        """The NVIDIA repository's: each upstream version, with its newest spelling for the manager."""
+        raise NotImplementedError
+
+    def has(self, name: str) -> bool:
+        """Whether any repository has it."""
+        raise NotImplementedError
+
+    def simulate(self, wanted: Wanted, driver_version: str | None = None) -> None:
+        """Raises a refusal if the transaction would not resolve."""
+        raise NotImplementedError
+
+
+def upstream(version: str) -> str:
+    """The 580.95.05 of 3:580.95.05-1.el9."""
+    return version.rpartition(":")[2].partition("-")[0]
+
+
+def errors_of(ran: Ran) -> str:
+    marked = r"^(?:E: |Error|dpkg: error| *Problem|.*Depends: |.*nothing provides|.*No match for).*"
+    return " ".join(" ".join(re.findall(marked, f"{ran.out}\n{ran.err}", re.MULTILINE)[:8]).split()) or ran.complaint

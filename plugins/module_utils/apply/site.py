@@ -1,0 +1,36 @@
+"""What every provisioning step works with: the machine, and what the user allows on it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..errors import Refusal
+from ..facts.node import Facts
+from ..host.changes import Changes
+from ..knowledge.distros import RHEL, family_of
+from ..probes.gather import gather
+from .apt import Apt
+from .dnf import Dnf
+from .package_manager import PackageManager
+from .repository import Origin
+
+PROBE_SECONDS = 60.0
+
+
+class Site(NamedTuple):
+    changes: Changes
+    origin: Origin = Origin()
+    allow_disruption: bool = False
+
+    def facts(self, *sections: str) -> Facts:
+        """Fresh ones. A plan that rests on a gap could do harm, so a gap is refused."""
+        facts = gather(self.changes.host, ("system", *sections), PROBE_SECONDS)
+        for section, why in facts.gaps.items():
+            raise Refusal(f"the host's {section} facts can't be read: {why}")
+        return facts
+
+    def packages(self, facts: Facts) -> PackageManager:
+        family = family_of(facts.system)
+        if family is None:
+            raise Refusal(f"gpunode installs packages on Ubuntu, Debian and the RHEL family, not on {facts.system.os}")
+        return (Dnf if family == RHEL else Apt)(self.changes, self.origin.proxy, self.allow_disruption)

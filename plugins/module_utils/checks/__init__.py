@@ -1,0 +1,1 @@
+"""Pure functions from facts and spec to findings."""

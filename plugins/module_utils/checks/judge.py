@@ -1,0 +1,83 @@
+"""Runs checks, applies the spec's severities and waivers, and gives the verdict."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ..errors import Refusal
+from ..facts.node import Facts
+from ..spec.model import Spec
+from .model import FAIL, HOST, SKIP, UNKNOWN, WARN, Check, Finding, Unread, failed, gap, skipped
+from .registry import CHECKS
+
+FORMAT = 1
+READY, NOT_READY, UNDECIDED = "ready", "not_ready", "undecided"
+
+
+class Result(NamedTuple):
+    verdict: str
+    findings: tuple[Finding, ...]
+    facts: Facts
+
+    @property
+    def needs_reboot(self) -> bool:
+        return any(finding.needs_reboot for finding in self.findings if finding.status == FAIL)
+
+    @property
+    def needs_only_reboot(self) -> bool:
+        return self.verdict == NOT_READY and all(f.needs_reboot for f in self.findings if f.status == FAIL)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "host": self.facts.system.hostname,
+            "verdict": self.verdict,
+            "findings": [{"check": finding.check, **finding._asdict()} for finding in self.findings],
+            "facts": self.facts.as_json(),
+        }
+
+
+def judge(facts: Facts, spec: Spec, now: float, checks: Iterable[Check] = CHECKS.values()) -> Result:
+    today = time.strftime("%Y-%m-%d", time.gmtime(now))
+    findings: list[Finding] = []
+    in_doubt = False
+    for check in checks:
+        severity = spec.severity.get(check.id)
+        raw = [skipped("turned off in the spec")] if severity == "off" else list(_findings(check, facts, spec))
+        judged = [
+            _waived(_weighed(check, finding, severity), spec, today) for finding in raw or [skipped("nothing to check")]
+        ]
+        could_fail = severity == FAIL or (severity is None and not check.advice)
+        in_doubt |= could_fail and any(finding.status == UNKNOWN for finding in judged)
+        findings += judged
+    is_failed = any(finding.status == FAIL for finding in findings)
+    return Result(NOT_READY if is_failed else UNDECIDED if in_doubt else READY, tuple(findings), facts)
+
+
+def _findings(check: Check, facts: Facts, spec: Spec) -> Iterator[Finding]:
+    try:
+        yield from check.judge(facts, spec)
+    except Unread as missing:
+        yield gap(facts, str(missing))
+    except Refusal as refusal:
+        yield failed(HOST, "absent", "what the spec names", str(refusal), "Find the missing part, or mend the spec.")
+
+
+def _weighed(check: Check, finding: Finding, severity: str | None) -> Finding:
+    status = severity if severity and finding.status in (WARN, FAIL) else finding.status
+    return finding._replace(check=check.id, status=status, blocks=status == FAIL and check.blocks and finding.blocks)
+
+
+def _waived(finding: Finding, spec: Spec, today: str) -> Finding:
+    # An RDMA port may be named by its device alone.
+    subjects = (None, finding.subject.lower(), finding.subject.lower().removesuffix(":1"))
+    waivers = [w for w in spec.waivers if w.check == finding.check and (w.subject and w.subject.lower()) in subjects]
+    if not waivers or finding.status not in (FAIL, WARN, UNKNOWN):
+        return finding
+    waiver = max(waivers, key=lambda waiver: waiver.until)
+    if waiver.until < today:
+        return finding._replace(message=f"{finding.message} (its waiver ended on {waiver.until})")
+    message = f"{finding.message} (waived until {waiver.until}: {waiver.reason})"
+    return finding._replace(status=SKIP, message=message, blocks=False, waived=True)

@@ -1,0 +1,81 @@
+"""Local storage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..facts.node import Facts
+from ..facts.storage import Array
+from ..spec.model import Spec
+from ..values import counted
+from .model import HOST, Finding, check, failed, need, passed, skipped
+
+
+@check(
+    "storage.raid",
+    measures="Whether each md array runs with all its members.",
+    matters="A degraded array is slower, and one more failure can lose it. A resync or a scrub is no fault.",
+)
+def raid(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    for array in need(facts.storage, "storage").arrays:
+        if not array.active:
+            remedy = f"Find its members with `mdadm --detail /dev/{array.name}`, then assemble it or stop it."
+            yield failed(array.name, "inactive", "active", "the array is not running", remedy)
+        elif array.missing:
+            message = f"it lacks {array.missing} of its {array.raid_disks} members{_activity(array)}"
+            remedy = (
+                "Wait for the rebuild." if array.activity == "recover" else "Replace the disk, and add it with mdadm."
+            )
+            yield failed(array.name, "degraded", "every member", message, remedy)
+        else:
+            yield passed(array.name, f"{array.level}, {counted(len(array.members), 'member')}{_activity(array)}")
+
+
+def _activity(array: Array) -> str:
+    progress = "" if array.progress_percent is None else f" at {array.progress_percent}%"
+    return f", {array.activity}{progress}" if array.activity else ""
+
+
+@check(
+    "storage.mounted",
+    measures="Whether each declared volume is mounted, writable, and of the declared filesystem and RAID level.",
+    matters="Jobs that write to a bare mount point fail, or fill the system disk.",
+)
+def mounted(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    for volume in spec.storage.volumes:
+        storage = need(facts.storage, "storage")
+        mount = storage.mount_at(volume.mount)
+        expected = volume.filesystem + ("" if volume.raid == "none" else f" on raid{volume.raid}")
+        if mount is None:
+            yield failed(volume.name, "not mounted", expected, f"{volume.mount} is not mounted", "Run site.yml.")
+            continue
+        array = storage.array(mount.device)
+        observed = mount.filesystem + (f" on {array.level}" if array else "") + ", read-only" * mount.read_only
+        if observed == expected:
+            yield passed(volume.name, observed, expected)
+        else:
+            remedy = (
+                "Read the kernel log for I/O errors."
+                if mount.read_only
+                else "Mount the right volume, or mend the spec."
+            )
+            yield failed(volume.name, observed, expected, f"{volume.mount} is {observed}, not {expected}", remedy)
+
+
+@check(
+    "storage.nvme_count",
+    measures="The NVMe controllers on the PCI bus, the system's included, against the declared `nvme_drives`.",
+    matters="A drive that died can vanish from the bus without any other sign.",
+)
+def nvme_count(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    declared = spec.expect.nvme_drives
+    if declared is None:
+        yield skipped("nvme_drives is not declared")
+    elif (found := len(need(facts.pci, "pci").nvme)) == declared:
+        yield passed(HOST, str(found), str(declared))
+    else:
+        message = f"the PCI bus has {counted(found, 'NVMe drive')}, not the declared {declared}"
+        yield failed(HOST, str(found), str(declared), message, "Reseat or replace the drive, or mend the spec.")
+
+
+CHECKS = (raid, mounted, nvme_count)

@@ -1,0 +1,1 @@
+"""The gpunode command. A subcommand imports only what it uses."""

@@ -1,0 +1,64 @@
+"""Dispatches to a subcommand, and turns every ending into a documented exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ..errors import GpunodeError, InputError
+from ..values import printable
+
+VERSION = "0.1.0"
+BAD_INPUT, INTERNAL_ERROR = 2, 4
+USAGE = """\
+usage: gpunode COMMAND [OPTIONS]
+
+  check        judge this machine: is it ready for training?
+  facts        print what it is made of, as JSON
+  plan         print what site.yml would choose for it, and why
+  run          run one rank next to its GPU
+  restore-qos  apply the RoCE settings that the roce role left (each boot does this)
+
+`gpunode COMMAND --help` has the options.
+Exit status: 0 ready, 1 not ready or no valid plan, 2 bad usage or input, 3 undecided, 4 internal error."""
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        status = _dispatch(*(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+        return status
+    except GpunodeError as error:
+        print(f"gpunode: {printable(str(error))}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else 1
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would try to flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + 13
+    except KeyboardInterrupt:
+        return 128 + 2
+    except Exception as error:
+        if os.environ.get("GPUNODE_DEBUG"):
+            raise
+        print(printable(f"gpunode: internal error: {error!r}. GPUNODE_DEBUG=1 shows where."), file=sys.stderr)
+        return INTERNAL_ERROR
+
+
+def _dispatch(command: str | None = None, *arguments: str) -> int:
+    # Plain import statements, because those are how Ansible finds what to ship to a node.
+    if command == "run":
+        from .run import main as subcommand
+    elif command == "check":
+        from .check import main as subcommand
+    elif command == "facts":
+        from .facts import main as subcommand
+    elif command == "plan":
+        from .plan import main as subcommand
+    elif command == "restore-qos":
+        from .restore_qos import main as subcommand
+    elif command in ("-h", "--help", "help", "--version"):
+        print(f"gpunode {VERSION}" if command == "--version" else USAGE)
+        return 0
+    else:
+        raise InputError(f"{f'there is no command {command!r}' if command else 'name a command'}\n\n{USAGE}")
+    return subcommand(list(arguments))

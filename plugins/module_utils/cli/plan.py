@@ -1,0 +1,52 @@
+"""gpunode plan"""
+
+from __future__ import annotations
+
+import argparse
+
+from ..errors import InputError
+from ..output.plan import render
+from ..plans.node import plan_node
+from ..probes import survey
+from ..spec.model import Spec
+from ..spec.parse import parse_spec
+from ..spec.schema import Invalid
+from .options import machine_of, parser_for, show, show_json, spec_of
+
+# Each flag is named after its inventory variable.
+PINS = {
+    ("driver", "branch"): "--nvidia-driver-branch",
+    ("driver", "version"): "--nvidia-driver-version",
+    ("driver", "module"): "--nvidia-driver-module",
+    ("cuda", "version"): "--cuda-version",
+}
+
+
+def main(arguments: list[str]) -> int:
+    parser = parser_for("plan", "Prints what site.yml would choose for a machine, and why. It changes nothing.")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    for (section, key), flag in PINS.items():
+        spellings = dict.fromkeys((flag, flag.replace("nvidia-", "")))
+        parser.add_argument(*spellings, dest=f"{section}_{key}", metavar=key.upper(), help=f"pin the {section} {key}")
+    options = parser.parse_args(arguments)
+    spec = _with_pins(spec_of(options), options)
+    machine = machine_of(options)
+    plan = plan_node(machine.facts, spec, survey.probe(machine.host, spec.storage.volumes))
+    if options.format == "json":
+        show_json(plan.as_json())
+    else:
+        show(render(plan))
+    return 1 if plan.refusals else 0
+
+
+def _with_pins(spec: Spec, options: argparse.Namespace) -> Spec:
+    """A flag replaces all the spec's pins of its section, so that a branch can be tried against a pinned version."""
+    pins: dict[str, dict[str, str]] = {}
+    for section, key in PINS:
+        if value := getattr(options, f"{section}_{key}"):
+            pins.setdefault(section, {})[key] = value
+    try:
+        pinned = parse_spec(pins)
+    except Invalid as error:
+        raise InputError(f"{PINS[str(error.path[0]), str(error.path[1])]}: {error.problem}") from None
+    return spec._replace(**{section: getattr(pinned, section) for section in pins})

@@ -1,0 +1,107 @@
+"""gpunode run"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from ..errors import InputError
+from ..host import launch
+from ..host.live import LiveHost
+from ..plans.binding import Binding, Rank, plan_binding, rank_in, visible_gpus
+from ..probes import launch as probe
+from ..probes.gap import Gap
+from ..values import format_ranges, printable
+
+FORMAT = 1
+NOT_EXECUTABLE, NOT_FOUND = 126, 127  # as in a shell
+
+
+def main(arguments: list[str]) -> int:
+    options = _options(arguments)
+    rank = rank_in(os.environ)
+    if options.local_rank is not None:
+        rank = rank._replace(local=options.local_rank)
+    binding = _binding(LiveHost(options.root), rank)
+    if options.dry_run:
+        print(_explanation(binding, rank, options))
+        return 0
+    if warning := _bind(binding, options.memory):
+        print(printable(f"gpunode run: {warning}"), file=sys.stderr, flush=True)
+    try:
+        launch.become(options.command)
+    except OSError as error:
+        print(printable(f"gpunode run: {options.command[0]}: {error.strerror}"), file=sys.stderr)
+        return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
+
+
+def _options(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "gpunode run", description="Runs one rank on the cores and memory next to its GPU."
+    )
+    parser.add_argument("--local-rank", type=int, metavar="N", help="instead of the launcher's own variable")
+    parser.add_argument(
+        "--memory",
+        choices=("preferred", "strict", "none"),
+        default="preferred",
+        help="strict fails allocations once the node is full",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="explain the binding, and run nothing")
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="of --dry-run")
+    parser.add_argument("--root", metavar="DIR", default="/", help="with --dry-run: read the files under DIR")
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
+    options = parser.parse_args(arguments)
+    options.command = options.command[1:] if options.command[:1] == ["--"] else options.command
+    if not options.dry_run and options.root != "/":
+        raise InputError("--root describes another machine, so it needs --dry-run")
+    if not options.dry_run and not any(options.command[:1]):
+        raise InputError("name the command to run: gpunode run -- python train.py")
+    if (options.local_rank or 0) < 0:
+        raise InputError("--local-rank can't be negative")
+    return options
+
+
+def _binding(host: LiveHost, rank: Rank) -> Binding:
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    try:
+        gpus = probe.gpus(host, listed)
+    except Gap as gap:
+        return Binding(reason=str(gap), is_fault=True)
+    return plan_binding(gpus, visible_gpus(gpus, listed), rank, probe.grant(host))
+
+
+def _bind(binding: Binding, memory: str) -> str | None:
+    """Binding is only an optimisation, so what goes wrong is returned as a warning."""
+    if not binding.cpus:
+        return f"not bound: {binding.reason}" if binding.is_fault else None
+    try:
+        launch.bind_cpus(binding.cpus)
+    except OSError as error:
+        return f"not bound: the kernel refused CPUs {format_ranges(binding.cpus)} ({error.strerror})"
+    try:
+        if binding.memory_nodes and memory != "none":
+            launch.bind_memory(binding.memory_nodes, strict=memory == "strict")
+    except OSError as error:
+        return f"CPUs are bound, but not memory ({error.strerror})"
+    return None
+
+
+def _explanation(binding: Binding, rank: Rank, options: argparse.Namespace) -> str:
+    cpus = format_ranges(binding.cpus) or None
+    memory = format_ranges(binding.memory_nodes) if options.memory != "none" else ""
+    if options.format == "json":
+        import json
+
+        node = binding.nodes[0] if len(binding.nodes) == 1 else None
+        answer = {"format": FORMAT, "local_rank": rank.local, "gpu": binding.gpu, "numa_node": node, "cpus": cpus}
+        return json.dumps(
+            {**answer, "numa_nodes": binding.nodes, "memory_nodes": memory or None, "reason": binding.reason}
+        )
+    who = ("no rank" if rank.local is None else f"local rank {rank.local}") + (
+        f", GPU {binding.gpu}" if binding.gpu else ""
+    )
+    if not cpus:
+        return f"{who}: would not bind, because {binding.reason}"
+    policy = f"memory {options.memory} on node {memory}" if memory else "memory not bound"
+    return f"{who}: NUMA node {format_ranges(binding.nodes)}, CPUs {cpus}, {policy}\n{binding.reason}"

@@ -1,0 +1,1 @@
+"""What is known of a machine, as typed data. None always means: not read."""

@@ -1,0 +1,39 @@
+"""The operating system, processors and memory."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class System(NamedTuple):
+    hostname: str | None = None
+    os: str | None = None  # os-release's ID
+    os_like: tuple[str, ...] = ()
+    os_version: str | None = None
+    kernel: str | None = None
+    machine: str | None = None
+    vendor: str | None = None
+    product: str | None = None
+    bios_version: str | None = None
+    virtual: bool = False
+    container: bool = False
+    wsl: bool = False
+    privileged: bool = False  # whether root read these facts
+
+
+class NumaNode(NamedTuple):
+    id: int
+    cpus: str  # a kernel list: 0-55,112-167
+    memory: int | None  # bytes
+
+
+class Cpu(NamedTuple):
+    model: str | None
+    sockets: int | None
+    cores: int | None
+    threads: int | None
+
+
+class Memory(NamedTuple):
+    total: int | None  # bytes
+    swap_used: int | None = None

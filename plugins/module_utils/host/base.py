@@ -1,0 +1,78 @@
+"""How probes see a machine."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..values import integer
+
+
+class Ran(NamedTuple):
+    """What came of running a tool."""
+
+    status: int | None
+    out: str = ""
+    err: str = ""
+    problem: str | None = None  # why there is no status: missing, timeout, too much output
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+    @property
+    def complaint(self) -> str:
+        """Why it did not succeed, in the tool's own last words."""
+        if self.problem:
+            return {"missing": "not installed", "timeout": "no answer in time"}.get(self.problem, self.problem)
+        lines = (self.err.strip() or self.out.strip()).splitlines()
+        return " ".join(line.strip() for line in lines[-3:])[:400] or f"exit status {self.status}"
+
+
+class Identity(NamedTuple):
+    """What no file tells."""
+
+    machine: str  # as `uname -m`
+    privileged: bool
+    now: float
+
+
+class Host:
+    """A machine that can be read and not changed. What is absent or unreadable is None, never an exception."""
+
+    def identity(self) -> Identity:
+        raise NotImplementedError
+
+    def read(self, path: str) -> bytes | None:
+        raise NotImplementedError
+
+    def entries(self, path: str) -> list[str] | None:
+        """A folder's names, sorted."""
+        raise NotImplementedError
+
+    def link(self, path: str) -> str | None:
+        raise NotImplementedError
+
+    def changed_at(self, path: str) -> float | None:
+        """When a file was put in place. Unlike its modification time, no package can backdate that."""
+        raise NotImplementedError
+
+    def run(self, *argv: str) -> Ran:
+        """Runs a tool that only reads, under the host's deadline."""
+        raise NotImplementedError
+
+    def exists(self, path: str) -> bool:
+        return self.changed_at(path) is not None
+
+    def names(self, path: str) -> list[str]:
+        return self.entries(path) or []
+
+    def text(self, path: str) -> str | None:
+        data = self.read(path)
+        return None if data is None else data.decode(errors="replace").strip(" \t\n\0")
+
+    def number(self, path: str, base: int = 10) -> int | None:
+        return integer(self.text(path), base)
+
+    def link_name(self, path: str) -> str | None:
+        target = self.link(path)
+        return target.rpartition("/")[2] if target else None

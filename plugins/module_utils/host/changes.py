@@ -1,0 +1,138 @@
+"""The only code that changes a machine. In a dry run it keeps the same account and touches nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import shlex
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..errors import ChangeError
+from . import process
+from .base import Ran
+from .live import LiveHost
+
+TOOL_SECONDS = 120.0
+BLKRRPART, BLKDISCARD, BLKZEROOUT = 0x125F, 0x1277, 0x127F
+
+
+class Changes:
+    def __init__(self, host: LiveHost, dry_run: bool) -> None:
+        self.host = host
+        self.dry_run = dry_run
+        self.done: list[str] = []
+        self.files: dict[str, tuple[str, str]] = {}  # path: text before, text after
+
+    def note(self, what: str) -> bool:
+        """Records a change, and says whether to make it."""
+        self.done.append(what)
+        return not self.dry_run
+
+    @contextlib.contextmanager
+    def as_one(self, what: str) -> Iterator[None]:
+        """Accounts for many small changes in one line, with no diffs."""
+        count, files = len(self.done), dict(self.files)
+        yield
+        if len(self.done) > count:
+            self.done[count:], self.files = [what], files
+
+    def contents(self, path: str) -> str:
+        """A file as the changes so far leave it. Bytes that are not UTF-8 survive a rewrite."""
+        if path in self.files:
+            return self.files[path][1]
+        data = self.host.read(path)
+        if data is None and self.host.exists(path):
+            raise ChangeError(f"{path} can't be read, so it was left alone")
+        return (data or b"").decode(errors="surrogateescape")
+
+    def write(self, path: str, text: str, mode: int | None = None) -> bool:
+        """Replaces a file at one stroke. Without a mode, the file keeps its own."""
+        before = self.contents(path)
+        if before == text and (text or self.host.exists(path)):
+            return False
+        self.files[path] = (self.files.get(path, (before,))[0], text)
+        if self.note(f"write {path}"):
+            with _explained(f"write {path}"):
+                _replace(os.path.realpath(self.host.root + path), text.encode(errors="surrogateescape"), mode)
+        return True
+
+    def remove(self, path: str) -> None:
+        if self.host.exists(path) and self.note(f"remove {path}"):
+            with _explained(f"remove {path}"):
+                os.unlink(self.host.root + path)
+
+    def make_folder(self, path: str) -> None:
+        if self.host.entries(path) is None and self.note(f"create {path}"):
+            with _explained(f"create {path}"):
+                os.makedirs(self.host.root + path)
+
+    def link(self, path: str, target: str) -> None:
+        if self.note(f"link {path} to {target}"):
+            with _explained(f"link {path}"):
+                os.symlink(target, self.host.root + path)
+
+    def blank(self, device: str, edge: int, discard: bool) -> None:
+        """Zeroes both ends of a block device. The exclusive open is the kernel's own guard against one in use."""
+        if self.note(f"{'discard' if discard else 'zero the ends of'} {device}"):
+            with _explained(f"blank {device}"):
+                _blank(self.host.root + device, edge, discard)
+
+    def set(self, path: str, value: str) -> None:
+        """Writes one of the kernel's settings."""
+        if self.note(f"set {path} to {value}"):
+            with _explained(f"set {path} to {value}"), open(self.host.root + path, "w") as setting:
+                setting.write(f"{value}\n")
+
+    def attempt(self, argv: Sequence[str], seconds: float = TOOL_SECONDS, env: Mapping[str, str] | None = None) -> Ran:
+        return process.run(argv, seconds, env) if self.note(shlex.join(argv)) else Ran(0)
+
+    def run(self, argv: Sequence[str], seconds: float = TOOL_SECONDS, env: Mapping[str, str] | None = None) -> None:
+        ran = self.attempt(argv, seconds, env)
+        if not ran.ok:
+            raise ChangeError(f"`{shlex.join(argv)}` failed: {ran.complaint}")
+
+
+@contextlib.contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ChangeError(f"could not {what}: {error.strerror}") from error
+
+
+def _replace(path: str, data: bytes, mode: int | None) -> None:
+    folder, name = os.path.split(path)
+    os.makedirs(folder, exist_ok=True)
+    old = os.stat(path) if os.path.exists(path) else None
+    draft = f"{folder}/.{name}.gpunode"
+    try:
+        with open(draft, "wb") as file:
+            if old:
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+            os.fchmod(file.fileno(), mode or (old.st_mode & 0o7777 if old else 0o644))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+def _blank(device: str, edge: int, discard: bool) -> None:
+    disk = os.open(device, os.O_RDWR | os.O_EXCL)
+    try:
+        size = os.lseek(disk, 0, os.SEEK_END)
+        if discard:
+            with contextlib.suppress(OSError):  # only a kindness to the flash
+                fcntl.ioctl(disk, BLKDISCARD, struct.pack("QQ", 0, size))
+        edge = min(edge, size)
+        for start in (size - edge, 0):
+            fcntl.ioctl(disk, BLKZEROOUT, struct.pack("QQ", start, edge))
+        os.fsync(disk)
+        with contextlib.suppress(OSError):  # md and loop devices may have no partitions to forget
+            fcntl.ioctl(disk, BLKRRPART)
+    finally:
+        os.close(disk)

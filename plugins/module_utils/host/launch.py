@@ -1,0 +1,46 @@
+"""Binds this process, and becomes the user's command."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import signal
+from collections.abc import Sequence
+from typing import NoReturn
+
+# The numbers of set_mempolicy and get_mempolicy. glibc wraps neither, and libnuma may not be installed.
+SYSTEM_CALLS = {"x86_64": (238, 239), "aarch64": (237, 236), "ppc64le": (261, 260)}
+DEFAULT, PREFERRED, BIND, PREFERRED_MANY = 0, 1, 2, 5
+MASK_BITS = 1024
+
+
+def bind_cpus(cpus: Sequence[int]) -> None:
+    os.sched_setaffinity(0, cpus)
+
+
+def bind_memory(nodes: Sequence[int], strict: bool) -> None:
+    """A policy that the caller has already set is left alone."""
+    if os.uname().machine not in SYSTEM_CALLS:
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+    set_policy, get_policy = SYSTEM_CALLS[os.uname().machine]
+    libc, word = ctypes.CDLL(None, use_errno=True), ctypes.c_long
+    current = ctypes.c_int(DEFAULT)
+    libc.syscall(word(get_policy), ctypes.byref(current), None, word(0), None, word(0))
+    mode = BIND if strict else PREFERRED if len(nodes) == 1 else PREFERRED_MANY
+    mask = sum(1 << node for node in nodes).to_bytes(MASK_BITS // 8, "little")
+    if current.value == DEFAULT and libc.syscall(word(set_policy), word(mode), mask, word(MASK_BITS)):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def become(command: Sequence[str]) -> NoReturn:
+    """First undoes what Python did at its start: it ignored two signals, and may have added LC_CTYPE."""
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            original = {name: value for name, _, value in (entry.partition(b"=") for entry in file.read().split(b"\0"))}
+    except OSError:
+        original = dict(os.environb)
+    original.pop(b"", None)
+    os.execvpe(command[0], list(command), original)

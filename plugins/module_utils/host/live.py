@@ -1,0 +1,89 @@
+"""This machine, or the files of one under a root folder."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from .base import Host, Identity, Ran
+
+DEFAULT_DEADLINE = 10.0
+FILE_LIMIT = 16 << 20
+
+
+class LiveHost(Host):
+    def __init__(self, root: str = "/", tool_seconds: float = DEFAULT_DEADLINE) -> None:
+        self.root = root.rstrip("/")
+        self.tool_seconds = tool_seconds
+
+    @classmethod
+    def within(cls, deadline: float, root: str = "/") -> LiveHost:
+        """Tools get a little less than the whole deadline, so that their probes can still report what happened."""
+        return cls(root, deadline * 0.9)
+
+    def identity(self) -> Identity:
+        return Identity(os.uname().machine, os.geteuid() == 0, time.time())
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            handle = os.open(self.root + path, os.O_RDONLY | os.O_NONBLOCK)
+        except (OSError, ValueError):
+            return None
+        try:
+            data = b""
+            while len(data) < FILE_LIMIT and (chunk := os.read(handle, 1 << 16)):
+                data += chunk
+            return data
+        except OSError:
+            return None
+        finally:
+            os.close(handle)
+
+    def entries(self, path: str) -> list[str] | None:
+        try:
+            return sorted(os.listdir(self.root + path))
+        except (OSError, ValueError):
+            return None
+
+    def link(self, path: str) -> str | None:
+        try:
+            return os.readlink(self.root + path)
+        except (OSError, ValueError):
+            return None
+
+    def changed_at(self, path: str) -> float | None:
+        try:
+            return os.stat(self.root + path).st_ctime
+        except (OSError, ValueError):
+            return None
+
+    def run(self, *argv: str) -> Ran:
+        from . import process  # the launcher runs no tool, and counts its milliseconds
+
+        return process.run(argv, self.tool_seconds)
+
+    def may_use(self, path: str) -> bool:
+        """Whether file modes and the device cgroup let this process use a device. It is not opened."""
+        return os.access(self.root + path, os.R_OK | os.W_OK)
+
+    def resolve(self, path: str) -> str:
+        return os.path.realpath(self.root + path).removeprefix(os.path.realpath(self.root) if self.root else "")
+
+    def ends(self, device: str, length: int) -> tuple[bytes, bytes] | None:
+        """The first and the last bytes of a block device."""
+        try:
+            with open(self.root + device, "rb") as disk:
+                size = disk.seek(0, os.SEEK_END)
+                # mdadm and mkfs write past the page cache.
+                os.posix_fadvise(disk.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                return os.pread(disk.fileno(), length, 0), os.pread(disk.fileno(), length, max(0, size - length))
+        except OSError:
+            return None
+
+    def is_claimed(self, device: str) -> bool:
+        """Whether anything holds a block device exclusively: ZFS, a VM, a mount in another namespace."""
+        try:
+            os.close(os.open(self.root + device, os.O_RDONLY | os.O_EXCL))
+        except OSError:
+            return True
+        return False

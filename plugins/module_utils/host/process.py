@@ -1,0 +1,93 @@
+"""Runs a tool under a deadline, with no shell and no temporary file."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import time
+from collections.abc import Mapping, Sequence
+
+from .base import Ran
+
+# A Slurm prolog has no PATH, and an ordinary user's lacks sbin.
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/lib/wsl/lib"
+OUTPUT_LIMIT = 32 << 20
+SIGKILL, SIGPIPE = 9, 13  # the signal module is slow to import
+
+
+def search_path() -> str:
+    folders = f"{os.environ.get('PATH', '')}:{SYSTEM_PATH}".split(":")
+    return ":".join(folder for folder in folders if folder.startswith("/"))
+
+
+def find_tool(name: str) -> str | None:
+    paths = (os.path.join(folder, name) for folder in search_path().split(":"))
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
+
+
+def run(argv: Sequence[str], seconds: float, env: Mapping[str, str] | None = None) -> Ran:
+    tool = find_tool(argv[0])
+    if tool is None:
+        return Ran(None, problem="missing")
+    deadline = time.monotonic() + seconds
+    (out, child_out), (err, child_err) = os.pipe(), os.pipe()
+    try:
+        try:
+            pid = _spawn(tool, argv, env or {}, child_out, child_err)
+        except OSError as error:
+            return Ran(None, problem=f"can't be started: {error.strerror}")
+        finally:
+            os.close(child_out)
+            os.close(child_err)
+        return _follow(pid, {out: bytearray(), err: bytearray()}, deadline)
+    finally:
+        os.close(out)
+        os.close(err)
+
+
+def _spawn(tool: str, argv: Sequence[str], env: Mapping[str, str], out: int, err: int) -> int:
+    return os.posix_spawn(
+        tool,
+        list(argv),
+        {**os.environ, "PATH": search_path(), "LC_ALL": "C", "LANGUAGE": "", **env},
+        file_actions=[
+            (os.POSIX_SPAWN_DUP2, out, 1),
+            (os.POSIX_SPAWN_DUP2, err, 2),
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+        ],
+        setsid=True,
+        setsigdef=[SIGPIPE],
+    )
+
+
+def _follow(pid: int, output: dict[int, bytearray], deadline: float) -> Ran:
+    """Ends when the tool does, even if a daemon that it started keeps the pipes open."""
+    open_pipes = list(output)
+    status = problem = None
+    while True:
+        pause = 0 if status is not None else 0.05 if open_pipes else 0.001
+        ready = select.select(open_pipes, [], [], pause)[0]
+        for pipe in ready:
+            chunk = os.read(pipe, 1 << 16)
+            output[pipe] += chunk
+            if not chunk:
+                open_pipes.remove(pipe)
+        if status is not None and not ready:
+            break
+        if status is None:
+            status = _exit_status(pid)
+        too_much = sum(map(len, output.values())) > OUTPUT_LIMIT
+        if too_much or time.monotonic() > deadline:
+            status, problem = None, "too much output" if too_much else "timeout"
+            # No wait follows: a tool that is stuck in a driver outlives even SIGKILL.
+            with contextlib.suppress(OSError):
+                os.killpg(pid, SIGKILL)
+            break
+    out, err = (data.decode(errors="replace") for data in output.values())
+    return Ran(status, out, err, problem)
+
+
+def _exit_status(pid: int) -> int | None:
+    ended, raw = os.waitpid(pid, os.WNOHANG)
+    return os.waitstatus_to_exitcode(raw) if ended else None

@@ -1,0 +1,1 @@
+"""Tables of hardware and software facts, each with its source."""

@@ -1,0 +1,76 @@
+"""NVIDIA's repository for each operating system, and what its packages are called.
+
+Sources: NVIDIA's driver installation guide, NVIDIA/gpu-driver-container and NVIDIA/cuda-repo-management.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..facts.machine import System
+from ..facts.stack import OPEN
+
+REPOSITORY = "https://developer.download.nvidia.com/compute/cuda/repos"
+FOLDER_OF_MACHINE = {"x86_64": "x86_64", "aarch64": "sbsa"}
+UBUNTU, DEBIAN, RHEL = "ubuntu", "debian", "rhel"
+
+
+class Distro(NamedTuple):
+    family: str
+    release: str
+    key_file: str
+    fingerprint: str  # or the last eight digits, where no more is known
+    first_branch: int = 0  # the oldest in its repository, where that limits the choice
+
+    @property
+    def folder(self) -> str:
+        return self.family + self.release.replace(".", "")
+
+
+DISTROS = (
+    Distro(UBUNTU, "22.04", "3bf863cc.pub", "EB693B3035CD5710E231E123A4B469963BF863CC"),
+    Distro(UBUNTU, "24.04", "3bf863cc.pub", "EB693B3035CD5710E231E123A4B469963BF863CC"),
+    Distro(UBUNTU, "26.04", "60DF8A40.pub", "14BAFBC7562AD710CA04E69905FBB6DA60DF8A40"),
+    Distro(DEBIAN, "12", "3bf863cc.pub", "EB693B3035CD5710E231E123A4B469963BF863CC"),
+    Distro(DEBIAN, "13", "8793F200.pub", "02182E60104FCDC26EAE1B8597A5D4CB8793F200", first_branch=590),
+    Distro(RHEL, "9", "D42D0685.pub", "610C7B14E068A878070DA4E99CD0A493D42D0685"),
+    Distro(RHEL, "10", "CDF6BA43.pub", "CDF6BA43"),
+)
+
+
+def family_of(system: System) -> str | None:
+    return next((name for name in (system.os, *system.os_like) if name in (UBUNTU, DEBIAN, RHEL)), None)
+
+
+def distro_of(system: System) -> Distro | None:
+    family, release = family_of(system), system.os_version or ""
+    if family == RHEL:
+        release = release.partition(".")[0]
+    return next((distro for distro in DISTROS if (distro.family, distro.release) == (family, release)), None)
+
+
+def driver_packages(family: str, branch: int, module: str) -> list[str]:
+    """The headless set, the kernel module first. All of them carry the driver's version."""
+    if family == DEBIAN:
+        return ["nvidia-kernel-open-dkms" if module == OPEN else "nvidia-kernel-dkms", "nvidia-driver-cuda"]
+    if family == RHEL:
+        return ["kmod-nvidia-open-dkms" if module == OPEN else "kmod-nvidia-latest-dkms", "nvidia-driver-cuda"]
+    flavour = "-open" if module == OPEN else ""
+    if branch >= 590:
+        return [f"nvidia-dkms{flavour}", "libnvidia-compute"]
+    return [f"nvidia-dkms-{branch}{flavour}", f"libnvidia-compute-{branch}", f"nvidia-utils-{branch}"]
+
+
+def fabric_manager_package(family: str, branch: int) -> str:
+    if branch >= 580:
+        return "nvidia-fabricmanager"
+    return "nvidia-fabric-manager" if family == RHEL else f"nvidia-fabricmanager-{branch}"
+
+
+def imex_package(branch: int) -> str:
+    return "nvidia-imex" if branch >= 580 else f"nvidia-imex-{branch}"
+
+
+def toolkit_package(version: str) -> str:
+    """Not `cuda` or `cuda-X-Y`, which bring a driver of their own choosing."""
+    return "cuda-toolkit-" + version.replace(".", "-")

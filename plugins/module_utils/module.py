@@ -1,0 +1,52 @@
+"""The frame of every Ansible module here: options in, a step run, changes and diffs out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from .errors import GpunodeError
+from .host.changes import Changes
+from .host.live import LiveHost
+from .values import plain
+
+Options = dict[str, Any]
+TOOL_SECONDS = 55.0
+DISRUPTION: Options = {"allow_disruption": {"type": "bool", "default": False}}
+ORIGIN: Options = {
+    "repository": {"type": "str"},
+    "key_fingerprint": {"type": "str", "no_log": False},
+    "proxy": {"type": "str"},
+}
+
+
+def picked(options: Options, *names: str) -> Options:
+    return {name: options[name] for name in names}
+
+
+def run_module(argument_spec: Options, step: Callable[[Changes, Options], Mapping[str, Any]]) -> None:
+    module = AnsibleModule(argument_spec=argument_spec, supports_check_mode=True)
+    os.umask(0o022)  # whatever root's own is, users must be able to read what is installed
+    changes = Changes(LiveHost(tool_seconds=TOOL_SECONDS), module.check_mode)
+    try:
+        outcome = plain(dict(step(changes, module.params)))
+    except GpunodeError as error:
+        module.fail_json(msg=str(error), **_account(changes, module._diff))
+    module.exit_json(**outcome, **_account(changes, module._diff))
+
+
+def _account(changes: Changes, diff: bool) -> dict[str, Any]:
+    account: dict[str, Any] = {"changed": bool(changes.done), "changes": changes.done}
+    if diff and changes.done:
+        account["diff"] = [{"prepared": "\n".join(changes.done)}] + [
+            {"before_header": path, "after_header": path, "before": _readable(before), "after": _readable(after)}
+            for path, (before, after) in changes.files.items()
+        ]
+    return account
+
+
+def _readable(text: str) -> str:
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,82 @@
+"""A check's result for people. It works from the JSON, so a saved result reads the same as a fresh one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..values import counted, format_ranges, printable
+
+Json = Mapping[str, Any]
+ORDER = ("fail", "warn", "unknown", "waived", "pass", "skip")
+COLOURS = {"fail": 31, "not_ready": 31, "warn": 33, "unknown": 35, "undecided": 35, "pass": 32, "ready": 32}
+SUBJECTS_SHOWN = 8
+
+
+def render(result: Json, verbose: bool = False, colour: bool = False) -> str:
+    verdict = _paint(result["verdict"].replace("_", " ").upper(), result["verdict"], colour)
+    lines = [printable(f"{result['host'] or 'this machine'}: ") + f"{verdict} ({tally(result['findings'])})"]
+    lines += filter(None, [printable(hardware(result["facts"]))])
+    shown = [finding for finding in result["findings"] if verbose or _status(finding) not in ("pass", "skip")]
+    if shown:
+        lines += ["", *finding_lines(shown, result["facts"], colour)]
+    return "\n".join(lines)
+
+
+def tally(findings: Iterable[Json]) -> str:
+    """Counts checks, each by its worst finding."""
+    worst = {f["check"]: _status(f) for f in sorted(findings, key=lambda f: -ORDER.index(_status(f)))}
+    counts = Counter(worst.values())
+    words = dict(zip(ORDER, ("failed", "warned", "unknown", "waived", "passed", "skipped")))
+    return ", ".join(f"{counts[status]} {word}" for status, word in words.items() if counts[status])
+
+
+def hardware(facts: Json) -> str:
+    gpus = [f"{count} x {name}" for name, count in Counter(gpu["name"] for gpu in facts["gpus"] or ()).items()]
+    stack = facts["stack"] or {}
+    driver = stack.get("loaded") or stack.get("installed")
+    parts = [*gpus, driver and f"driver {driver['version']}" + (f" {driver['kind']}" if driver["kind"] else "")]
+    parts.append(stack.get("cuda_toolkits") and "CUDA " + " and ".join(stack["cuda_toolkits"]))
+    return ", ".join(filter(None, parts))
+
+
+def finding_lines(findings: Iterable[Json], facts: Json, colour: bool = False) -> list[str]:
+    """Worst first. Findings that differ only in their part, or unknowns with one cause, share an entry."""
+    groups: dict[tuple[str, ...], list[Json]] = {}
+    for finding in sorted(findings, key=lambda finding: ORDER.index(_status(finding))):
+        shared = finding["status"] == "unknown" and finding["subject"] == "host"
+        key = (_status(finding), "" if shared else finding["check"], finding["message"], finding["remedy"] or "")
+        groups.setdefault(key, []).append(finding)
+    lines = []
+    for (status, _, message, remedy), alike in groups.items():
+        checks = ", ".join(dict.fromkeys(finding["check"] for finding in alike))
+        parts = parts_named([finding["subject"] for finding in alike], facts)
+        text = printable(f"{checks}  {parts}{': ' if parts else ''}{message}").replace("\n", " ")
+        lines.append(f"{_paint(f'{status.upper():8}', status, colour)}{text}")
+        if remedy and status != "waived":
+            lines.append(f"{'':8}-> {printable(remedy)}")
+    return lines
+
+
+def parts_named(subjects: Sequence[str], facts: Json) -> str:
+    """GPUs go by nvidia-smi's numbers, which follow the bus."""
+    numbers = {gpu["address"]: number for number, gpu in enumerate(facts["gpus"] or ())}
+    gpus = [subject for subject in dict.fromkeys(subjects) if subject in numbers]
+    kinds = {
+        device["address"]: device["name"] for kind in ("nics", "nvme", "nvswitches") for device in facts[kind] or ()
+    }
+    others = [f"{kinds.get(s, '')} {s}".strip() for s in dict.fromkeys(subjects) if s not in numbers and s != "host"]
+    if len(others) > SUBJECTS_SHOWN:
+        others[SUBJECTS_SHOWN - 1 :] = [f"and {counted(len(others) - SUBJECTS_SHOWN + 1, 'other')}"]
+    if len(gpus) == 1:
+        return ", ".join([f"GPU {numbers[gpus[0]]} ({gpus[0]})", *others])
+    return ", ".join([f"GPUs {format_ranges(numbers[gpu] for gpu in gpus)}"] * bool(gpus) + others)
+
+
+def _status(finding: Json) -> str:
+    return "waived" if finding.get("waived") else str(finding["status"])
+
+
+def _paint(text: str, status: str, colour: bool) -> str:
+    return f"\033[1;{COLOURS[status]}m{text}\033[0m" if colour and status in COLOURS else text

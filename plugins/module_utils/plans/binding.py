@@ -1,0 +1,111 @@
+"""Gives a rank the cores and the memory next to its GPU, inside what its job was granted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..values import integer
+
+# Each launcher's variables for the local rank and for the number of ranks on the node.
+# Slurm is last, because the children of a launcher that runs under srun inherit its variables.
+LAUNCHERS = (
+    ("LOCAL_RANK", "LOCAL_WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"),
+    ("MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
+    ("MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE"),
+    ("PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"),
+    ("SLURM_LOCALID", ""),
+)
+
+
+class Gpu(NamedTuple):
+    address: str
+    numa_node: int | None
+    uuids: tuple[str, ...] = ()  # its own, and those of its MIG instances
+    permitted: bool = True  # by the device cgroup
+
+
+class Grant(NamedTuple):
+    """What the process may use now."""
+
+    cores: dict[int, list[tuple[int, ...]]]  # by NUMA node: the allowed threads of each core
+    memory_nodes: frozenset[int]
+    narrowed: bool = False  # its affinity is smaller than its cpuset
+
+
+class Rank(NamedTuple):
+    local: int | None = None
+    of: int | None = None
+
+
+class Binding(NamedTuple):
+    gpu: str | None = None
+    nodes: tuple[int, ...] = ()
+    cpus: tuple[int, ...] = ()  # none: it would not bind
+    memory_nodes: tuple[int, ...] = ()
+    reason: str = ""
+    is_fault: bool = False  # it should have been able to bind, so the user is warned
+
+
+def rank_in(environment: Mapping[str, str]) -> Rank:
+    for rank, size in LAUNCHERS:
+        local = integer(environment.get(rank))
+        if local is not None and local >= 0:
+            return Rank(local, integer(environment.get(size)))
+    return Rank()
+
+
+def visible_gpus(gpus: Sequence[Gpu], listed: str | None) -> list[Gpu]:
+    """CUDA's reading of CUDA_VISIBLE_DEVICES: the order renumbers, and a bad entry ends the list."""
+    permitted = [gpu for gpu in gpus if gpu.permitted]
+    if listed is None:
+        return permitted
+    visible: list[Gpu] = []
+    for entry in map(str.strip, listed.split(",")):
+        if entry.isdecimal():
+            found = permitted[int(entry[:6]) :][:1]
+        else:
+            prefix = entry.partition("/")[0].replace("MIG-GPU-", "GPU-")
+            found = [gpu for gpu in gpus if len(prefix) > 4 and any(uuid.startswith(prefix) for uuid in gpu.uuids)]
+        if len(found) != 1:
+            break
+        visible += found
+    return visible
+
+
+def plan_binding(gpus: Sequence[Gpu], visible: Sequence[Gpu], rank: Rank, grant: Grant) -> Binding:
+    if not visible:
+        return Binding(reason="no GPU is visible", is_fault=True)
+    mine = list(visible) if rank.local is None else [visible[rank.local % len(visible)]]
+    address = mine[0].address if len(mine) == 1 else None
+    if any(gpu.numa_node is None for gpu in mine):
+        return Binding(address, reason="the firmware names no NUMA node for the GPU", is_fault=len(grant.cores) > 1)
+    if grant.narrowed and sum(map(bool, grant.cores.values())) == 1 and len(grant.cores) > 1:
+        return Binding(address, reason="it is already bound inside one NUMA node")
+    nodes = sorted({gpu.numa_node for gpu in mine if gpu.numa_node is not None})
+    cores = [core for node in nodes for core in grant.cores.get(node, ())]
+    if not cores:
+        return Binding(address, reason=f"the job has no CPU on the GPU's NUMA node {nodes[0]}", is_fault=True)
+    memory = tuple(node for node in nodes if node in grant.memory_nodes)
+    place, sharers = _place(gpus, visible, rank)
+    if sharers > len(cores):
+        reason = f"{sharers} ranks share the {len(cores)} granted cores next to their GPUs"
+    else:
+        reason = f"share {place + 1} of {sharers} of the {len(cores)} granted cores next to the GPU"
+        cores = cores[place * len(cores) // sharers : (place + 1) * len(cores) // sharers]
+    return Binding(address, tuple(nodes), tuple(sorted(cpu for core in cores for cpu in core)), memory, reason)
+
+
+def _place(gpus: Sequence[Gpu], visible: Sequence[Gpu], rank: Rank) -> tuple[int, int]:
+    """This rank's place among those on its NUMA node, and their number. Each rank works it out alone."""
+    if rank.local is None:
+        return 0, 1
+    mine = visible[rank.local % len(visible)]
+    if len(visible) == 1 and len(gpus) > 1:
+        # One GPU per task hides the other ranks' GPUs, so every GPU of the node keeps its share.
+        peers = [gpu for gpu in gpus if gpu.numa_node == mine.numa_node]
+        return peers.index(mine), len(peers)
+    ranks = range(max(rank.of or len(visible), rank.local + 1))
+    beside = [other for other in ranks if visible[other % len(visible)].numa_node == mine.numa_node]
+    return beside.index(rank.local), len(beside)

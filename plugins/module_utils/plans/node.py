@@ -1,0 +1,75 @@
+"""Everything that site.yml would choose for a machine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from ..errors import Refusal
+from ..facts.node import Facts
+from ..facts.storage import Survey
+from ..knowledge.distros import DISTROS, FOLDER_OF_MACHINE, distro_of
+from ..spec.model import Roce, Spec
+from ..values import plain
+from .cuda import CudaPlan, plan_cuda
+from .driver import DriverPlan, plan_driver
+from .nccl import NcclPlan, plan_nccl
+from .roce import RocePlan, plan_roce
+from .storage import VolumePlan, plan_storage
+
+FORMAT = 1
+T = TypeVar("T")
+
+
+class Plan(NamedTuple):
+    """A part is None where it was refused, or where the facts don't reach."""
+
+    driver: DriverPlan | None
+    cuda: CudaPlan | None
+    storage: list[VolumePlan] | None
+    roce: RocePlan | None
+    nccl: NcclPlan | None
+    refusals: dict[str, str]  # by the role that would refuse
+
+    def as_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, **plain(self)}
+
+
+def plan_node(facts: Facts, spec: Spec, survey: Survey | None = None) -> Plan:
+    refusals: dict[str, str] = {}
+
+    def attempt(role: str, part: Callable[..., T], *arguments: Any) -> T | None:
+        try:
+            return part(*arguments)
+        except Refusal as refusal:
+            refusals[role] = str(refusal)
+            return None
+
+    driver = attempt("nvidia_driver", plan_driver, facts, spec.driver)
+    cuda = attempt("cuda", plan_cuda, facts, spec.cuda, driver) if driver else None
+    installing = [
+        role for role, part in (("nvidia_driver", driver), ("cuda", cuda)) if part and part.action == "install"
+    ]
+    if installing and facts.system.os:
+        attempt(installing[0], repository_folder, facts)
+    return Plan(
+        driver,
+        cuda,
+        storage=attempt("local_storage", plan_storage, survey, spec.storage) if survey else None,
+        roce=attempt("roce", plan_roce, facts, spec.roce or Roce(), spec.nccl.hcas) if facts.network else None,
+        nccl=attempt("nccl", plan_nccl, facts, spec) if facts.network else None,
+        refusals=refusals,
+    )
+
+
+def repository_folder(facts: Facts) -> str:
+    """This system's folder in NVIDIA's repository, or in a mirror of it."""
+    system = facts.system
+    distro = distro_of(system)
+    if distro is None or system.machine not in FOLDER_OF_MACHINE:
+        known = ", ".join(f"{distro.family} {distro.release}" for distro in DISTROS)
+        raise Refusal(
+            f"gpunode knows no NVIDIA repository for {system.os} {system.os_version} on {system.machine}; "
+            f"it knows {known}, on x86_64 and aarch64"
+        )
+    return f"{distro.folder}/{FOLDER_OF_MACHINE[system.machine]}"

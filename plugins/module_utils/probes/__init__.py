@@ -1,0 +1,1 @@
+"""Read a Host and return facts."""

@@ -1,0 +1,44 @@
+"""Who is working on this machine now. These readings decide consent, and are not kept as facts."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from ..host.base import Host
+from ..values import assignments
+
+# They hold the GPUs open on an idle node too. The kernel cuts a name at 15 characters.
+DAEMONS = ("nvidia-persiste", "nv-fabricmanage", "nv-hostengine", "nvidia-imex", "dcgm-exporter", "nvidia-smi", "nvtop")
+
+
+class GpuUser(NamedTuple):
+    pid: int
+    name: str
+    in_container: bool
+
+    def __str__(self) -> str:
+        return f"{self.name} (pid {self.pid})"
+
+
+def gpu_users(host: Host) -> list[GpuUser]:
+    users = []
+    for pid in filter(str.isdecimal, host.names("/proc")):
+        files = (host.link(f"/proc/{pid}/fd/{number}") or "" for number in host.names(f"/proc/{pid}/fd"))
+        if any(re.fullmatch(r"/dev/(nvidia\d+|kfd)", file) for file in files):
+            name = host.text(f"/proc/{pid}/comm") or "?"
+            if name not in DAEMONS:
+                users.append(GpuUser(int(pid), name, host.link(f"/proc/{pid}/ns/pid") != host.link("/proc/1/ns/pid")))
+    return users
+
+
+def ssh_client(host: Host) -> str | None:
+    """The address that this process was started from. sudo clears the variable, but an ancestor still has it."""
+    pid = str(os.getpid())
+    while pid not in ("0", "1"):
+        environment = assignments((host.text(f"/proc/{pid}/environ") or "").replace("\0", "\n"))
+        if connection := environment.get("SSH_CONNECTION"):
+            return connection.split()[0]
+        pid = assignments(host.text(f"/proc/{pid}/status"), ":").get("PPid", "0")
+    return None

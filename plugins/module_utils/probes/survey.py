@@ -1,0 +1,84 @@
+"""Looks at what is on the disks that volumes declare. It needs root, and no tool that a fresh install lacks."""
+
+from __future__ import annotations
+
+import hashlib
+import struct
+import uuid
+from collections.abc import Iterable
+
+from ..facts.storage import Contents, Member, Survey
+from ..host.live import LiveHost
+from ..spec.model import Volume
+from ..values import MIB, assignments
+from . import storage
+
+EDGE = 4 * MIB  # every signature that libblkid knows lies within this of either end
+MD_MAGIC = 0xA92B4EFC
+NOTHING_FOUND = 2  # blkid's exit status
+
+
+def probe(host: LiveHost, volumes: Iterable[Volume]) -> Survey:
+    volumes = list(volumes)
+    found = storage.probe(host)
+    paths = {path: host.resolve(path).removeprefix("/dev/") for volume in volumes for path in volume.disks.paths}
+    disks = [
+        disk
+        for disk in found.disks
+        if not disk.system and (disk.name in paths.values() or any(volume.disks.admits(disk) for volume in volumes))
+    ]
+    names = [disk.name for disk in disks] + sorted({disk.array for disk in disks if disk.array})
+    return Survey(
+        found,
+        paths,
+        contents={name: contents for name in names if (contents := contents_of(host, f"/dev/{name}"))},
+        occupied=tuple(v.mount for v in volumes if not found.mount_at(v.mount) and _is_occupied(host, v.mount)),
+        fstab=host.text("/etc/fstab") or "",
+    )
+
+
+def contents_of(host: LiveHost, device: str) -> Contents | None:
+    ends = host.ends(device, EDGE)
+    if ends is None:
+        return None
+    ran = host.run("blkid", "--probe", "--output", "export", device)
+    if ran.problem:
+        return None
+    tags = assignments(ran.out.replace("\\", ""))
+    return Contents(
+        found=_in_words(tags, ran.status != NOTHING_FOUND, *ends),
+        digest=hashlib.sha256(b"".join(ends)).hexdigest()[:12],
+        claimed=host.is_claimed(device),
+        filesystem=tags.get("TYPE") if tags.get("USAGE") == "filesystem" else None,
+        uuid=tags.get("UUID"),
+        label=tags.get("LABEL"),
+        member=_member(ends[0]) if tags.get("TYPE") == "linux_raid_member" else None,
+    )
+
+
+def _in_words(tags: dict[str, str], signed: bool, head: bytes, tail: bytes) -> str | None:
+    if "TYPE" in tags:
+        return f"a signature of {tags['TYPE']}" + (f" labelled {tags['LABEL']}" if "LABEL" in tags else "")
+    if "PTTYPE" in tags:
+        return f"a {tags['PTTYPE']} partition table"
+    if head.strip(b"\0") or tail.strip(b"\0"):
+        what = "signatures that contradict each other" if signed and not tags else "unrecognised data"
+        return f"{what} at its {'start' if head.strip(bytes(1)) else 'end'}"
+    return None
+
+
+def _member(head: bytes) -> Member | None:
+    """Reads a version 1.2 superblock (the kernel's md_p.h), since mdadm may not be installed yet."""
+    if len(head) < 8192:
+        return None
+    magic, identity, name, level, layout, chunk, disks = struct.unpack_from("<I12x16s32s8xiI8xII", head, 4096)
+    if magic != MD_MAGIC:
+        return None
+    near, far = layout & 0xFF, layout >> 8 & 0xFF
+    copies = f"n{near}" if far <= 1 else f"{'o' if layout & 0x10000 else 'f'}{far}"
+    name = name.rstrip(b"\0").decode(errors="replace").rpartition(":")[2]
+    return Member(str(uuid.UUID(bytes=identity)), name, str(level), disks, chunk // 2, copies if level == 10 else None)
+
+
+def _is_occupied(host: LiveHost, path: str) -> bool:
+    return host.resolve(path) != path or (host.exists(path) and host.entries(path) != [])

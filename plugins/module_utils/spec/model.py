@@ -1,0 +1,124 @@
+"""The spec as typed data. Every default is here."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from ..facts.storage import Disk
+
+FORMAT = 1
+SPEC_FILE = "/etc/gpunode/spec.json"
+SIZE_TOLERANCE = 0.05
+
+
+class Expect(NamedTuple):
+    gpus: int | None = None
+    gpu_model: str | None = None
+    gpu_link_width: int | None = None
+    rdma_ports: int | None = None
+    rdma_rate_gbps: int | None = None
+    nvme_drives: int | None = None
+
+
+class Waiver(NamedTuple):
+    check: str
+    reason: str
+    until: str  # its last day
+    subject: str | None = None  # every part, if None
+
+
+class DriverPins(NamedTuple):
+    branch: int | None = None
+    version: str | None = None
+    module: str | None = None
+
+
+class CudaPins(NamedTuple):
+    version: str | None = None
+
+
+class Selector(NamedTuple):
+    """Either device paths, or what the disks are and how many."""
+
+    paths: tuple[str, ...] = ()
+    count: int | None = None  # type: ignore[assignment]  # the public name hides tuple.count
+    model: tuple[str, ...] = ()
+    serial: tuple[str, ...] = ()
+    wwn: tuple[str, ...] = ()
+    transport: str | None = None
+    size: int | None = None
+
+    def admits(self, disk: Disk) -> bool:
+        wanted = ((self.model, disk.model), (self.serial, disk.serial), (self.wwn, disk.wwn))
+        return (
+            not self.paths
+            and all(
+                not globs or any(fnmatchcase((value or "").lower(), g.lower()) for g in globs)
+                for globs, value in wanted
+            )
+            and self.transport in (None, disk.transport)
+            and (self.size is None or abs(disk.size - self.size) <= SIZE_TOLERANCE * self.size)
+        )
+
+    @property
+    def total(self) -> int:
+        return len(self.paths) or self.count or 0
+
+
+class Volume(NamedTuple):
+    name: str
+    disks: Selector
+    mount: str
+    raid: str | None = None  # parsing settles it: 0, 1, 5, 6, 10 or none
+    filesystem: str = "xfs"
+    layout: str | None = None
+    chunk_kib: int | None = None
+    bitmap: bool = True
+    owner: str | None = None
+    group: str | None = None
+    mode: str | None = None
+    mount_options: tuple[str, ...] = ("noatime",)
+
+
+class StorageSpec(NamedTuple):
+    volumes: tuple[Volume, ...] = ()
+    wipe: tuple[str, ...] = ()
+
+
+class Roce(NamedTuple):
+    dscp: int = 26
+    priority: int | None = None
+    cnp_dscp: int = 48
+    cnp_priority: int | None = None
+    pfc: bool = True
+    ecn: bool = True
+    interfaces: tuple[str, ...] | None = None  # the Ethernet compute ports, if None
+
+    @property
+    def priorities(self) -> dict[int, int]:
+        """By DSCP, the data's first. NICs and switches default to a DSCP's top three bits."""
+        pairs = ((self.dscp, self.priority), (self.cnp_dscp, self.cnp_priority))
+        return {dscp: dscp >> 3 if priority is None else priority for dscp, priority in pairs}
+
+    @property
+    def tos(self) -> int:
+        """The DSCP, then the two bits that say "ECN-capable"."""
+        return self.dscp << 2 | (0b10 if self.ecn else 0)
+
+
+class Nccl(NamedTuple):
+    hcas: tuple[str, ...] | None = None
+    subnet: str | None = None
+    env: dict[str, str] = {}  # noqa: RUF012 (never changed)
+
+
+class Spec(NamedTuple):
+    expect: Expect = Expect()
+    severity: dict[str, str] = {}  # noqa: RUF012
+    waivers: tuple[Waiver, ...] = ()
+    driver: DriverPins = DriverPins()
+    cuda: CudaPins = CudaPins()
+    storage: StorageSpec = StorageSpec()
+    roce: Roce | None = None
+    nccl: Nccl = Nccl()

@@ -1,0 +1,145 @@
+"""Turns a spec, as JSON or as inventory values, into typed data, and back."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import InputError
+from ..facts.stack import OPEN, PROPRIETARY
+from ..knowledge.releases import TOOLKITS
+from ..values import plain
+from . import volumes
+from .model import FORMAT, CudaPins, DriverPins, Expect, Nccl, Roce, Spec, Waiver
+from .schema import Invalid, boolean, choice, listing, mapping, record, text, whole
+
+
+def _date(value: Any) -> str:
+    import datetime
+
+    try:
+        return datetime.date.fromisoformat(text(r"\d{4}-\d\d-\d\d", "a date such as 2027-01-31")(value)).isoformat()
+    except ValueError as error:
+        raise Invalid(f"{value!r} is no date: {error}") from None
+
+
+def _link_width(value: Any) -> int:
+    return int(choice("1", "2", "4", "8", "16")(str(value).strip().lower().strip("x")))
+
+
+def _driver_version(value: Any) -> str:
+    # YAML reads 595.80 as 595.8. Driver minors have two or three digits, so a shorter one has lost its zeros.
+    if isinstance(value, float) and len(str(value).partition(".")[2]) < 3:
+        raise Invalid(f"needs quotes: YAML made the number {value} of it, which drops any zeros at its end")
+    return text(r"\d{3}\.\d{2,3}(\.\d{2,3})?", 'a full version such as "580.95.05"')(value)
+
+
+def _driver(value: Any) -> DriverPins:
+    module = choice(OPEN, PROPRIETARY)
+    pins: DriverPins = record(DriverPins, branch=whole(300, 999), version=_driver_version, module=module)(value)
+    if pins.version and pins.branch not in (None, int(pins.version[:3])):
+        raise Invalid(f"{pins.version} is not in the pinned branch, {pins.branch}", ("version",))
+    return pins
+
+
+def _cuda_version(value: Any) -> str:
+    if isinstance(value, (int, float)) and not isinstance(value, bool):
+        meanings = [
+            toolkit.version
+            for toolkit in TOOLKITS
+            if (int(float(toolkit.version)) if isinstance(value, int) else float(toolkit.version)) == value
+        ]
+        if len(meanings) != 1:
+            raise Invalid(f'the number {value} does not name one release: write major and minor in quotes, as "12.8"')
+        return meanings[0]
+    return text(r"\d{2}[.-]\d{1,2}", 'major and minor, such as "12.8"')(value).replace("-", ".")
+
+
+def _roce(value: Any) -> Roce:
+    dscp, priority = whole(0, 63), whole(0, 7)
+    interfaces = listing(text(r"\w[\w.@-]{0,14}", "an interface's name"), ",")
+    fields = {"dscp": dscp, "priority": priority, "cnp_dscp": dscp, "cnp_priority": priority}
+    roce: Roce = record(Roce, **fields, pfc=boolean, ecn=boolean, interfaces=interfaces)(value)
+    if roce.dscp == roce.cnp_dscp:
+        raise Invalid(
+            f"{roce.dscp} is also the DSCP of congestion notices, which must not queue behind data", ("dscp",)
+        )
+    return roce
+
+
+def _subnet(value: Any) -> str:
+    import ipaddress
+
+    try:
+        return str(ipaddress.ip_network(text(r".+/\d+", "a subnet such as 192.0.2.0/24")(value), strict=False))
+    except ValueError as error:
+        raise Invalid(str(error)) from None
+
+
+def _nccl_value(value: Any) -> str:
+    """NCCL trims and unquotes nothing, and reads switches as numbers."""
+    value = int(value) if isinstance(value, bool) else value
+    return text(r"""[^\x00-\x1f\x7f"']{1,1000}""", "one line without quotes")(value)
+
+
+_spec = record(
+    Spec,
+    expect=record(
+        Expect,
+        gpus=whole(0, 256),
+        gpu_model=text(),
+        gpu_link_width=_link_width,
+        rdma_ports=whole(0, 256),
+        rdma_rate_gbps=whole(1, 6400),
+        nvme_drives=whole(0, 256),
+    ),
+    # YAML reads a bare `off` as false.
+    severity=mapping(text(), choice("fail", "warn", "off", spellings={"false": "off"})),
+    waivers=listing(record(Waiver, check=text(), subject=text(), reason=text(), until=_date)),
+    driver=_driver,
+    cuda=record(CudaPins, version=_cuda_version),
+    storage=volumes.storage,
+    roce=_roce,
+    nccl=record(
+        Nccl,
+        hcas=listing(text(r"[\w.-]+(:\d+)?", "an RDMA device such as mlx5_0 or mlx5_0:1"), ","),
+        subnet=_subnet,
+        env=mapping(text(r"[A-Z][A-Z0-9_]*", "a variable's name in capitals"), _nccl_value),
+    ),
+)
+
+
+def parse_spec(value: Any) -> Spec:
+    if isinstance(value, Mapping):
+        if str(value.get("format", FORMAT)) != str(FORMAT):
+            raise Invalid(f"{value['format']!r} is not {FORMAT}: this spec needs a newer gpunode", ("format",))
+        value = {key: item for key, item in value.items() if key != "format"}
+    spec: Spec = _spec(value)
+    return spec
+
+
+def spec_from_text(source: str, name: str) -> Spec:
+    try:
+        return parse_spec(json.loads(re.sub("^\ufeff", "", source)))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{name} is not JSON: {error}") from None
+    except Invalid as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def spec_as_json(spec: Spec) -> dict[str, Any]:
+    """Without what was left unsaid. `parse_spec` gives the same spec back."""
+    said = {name: plain(value) for name, value in spec._asdict().items() if value != Spec._field_defaults[name]}
+    return {"format": FORMAT, **_without_nulls(said)}
+
+
+def spec_as_text(spec: Spec) -> str:
+    return json.dumps(spec_as_json(spec), indent=2) + "\n"
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

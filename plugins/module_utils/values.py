@@ -1,0 +1,82 @@
+"""Small conversions between Linux's text, values and words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+def integer(text: str | None, base: int = 10) -> int | None:
+    try:
+        return int(text or "", base)
+    except ValueError:
+        return None
+
+
+def leading_number(text: str | None) -> float | None:
+    """The 16.0 of "16.0 GT/s PCIe"."""
+    word = (text or "").strip().partition(" ")[0]
+    is_number = word.isascii() and len(word) < 20 and word.removeprefix("-").replace(".", "", 1).isdigit()
+    return float(word) if is_number else None
+
+
+def version_key(version: str) -> tuple[int, ...]:
+    return tuple(integer(part) or 0 for part in version.split("."))
+
+
+def parse_ranges(text: str | None) -> list[int]:
+    """The numbers in a kernel list such as "0-3,8"."""
+    numbers: list[int] = []
+    for part in (text or "").split(","):
+        first, _, last = part.partition("-")
+        low, high = integer(first), integer(last or first)
+        if low is not None and high is not None and high < 1 << 16:
+            numbers.extend(range(low, high + 1))
+    return numbers
+
+
+def format_ranges(numbers: Iterable[int], digits: int = 1) -> str:
+    runs: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return ",".join(f"{low:0{digits}}" + (f"-{high:0{digits}}" if high > low else "") for low, high in runs)
+
+
+def format_size(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{round(size, 1):g} {unit}"
+        size /= 1024
+    return f"{round(size, 1):g} TiB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def assignments(text: str | None, sign: str = "=") -> dict[str, str]:
+    """The "name=value" or "name: value" lines of a text. The first line for a name wins."""
+    pairs = (line.partition(sign) for line in reversed((text or "").splitlines()))
+    return {name.strip(): value.strip() for name, found, value in pairs if found}
+
+
+def printable(text: str) -> str:
+    """Devices and logs supply text too, and it must not drive the terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else " " if char == "\t" else "?" for char in text)
+
+
+def plain(value: Any) -> Any:
+    """Records as JSON's own types."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    return value

@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: local_volumes
+short_description: Build, format and mount local volumes
+description:
+  - Builds md arrays, formats them XFS or ext4 and mounts them by UUID. A matching one that exists is adopted.
+  - Every volume is planned before the first write. A disk that is in use or not blank is refused.
+extends_documentation_fragment:
+  - gpunode.toolkit.common
+  - gpunode.toolkit.common.disruption
+options:
+  volumes:
+    description: The volumes, each with C(name), C(disks) and C(mount). C(docs/storage.md) has every key.
+    type: raw
+    required: true
+  wipe:
+    description: Tokens, as a refusal prints them, that each approve destroying what is on one disk.
+    type: raw
+"""
+
+EXAMPLES = r"""
+- name: Build RAID 10 on four drives
+  gpunode.toolkit.local_volumes:
+    volumes:
+      - name: data
+        disks: {model: "SAMSUNG MZQL2*", count: 4}
+        mount: /data
+"""
+
+RETURN = r"""
+plan:
+  description: What was decided for each volume, with its disks.
+  returned: success
+  type: list
+changes:
+  description: Each command that was run and each file that was written.
+  returned: always
+  type: list
+  elements: str
+"""
+
+from ..module_utils.apply import storage
+from ..module_utils.apply.site import Site
+from ..module_utils.host.changes import Changes
+from ..module_utils.module import DISRUPTION, Options, picked, run_module
+from ..module_utils.output.plan import volume_disks, volume_summary
+from ..module_utils.spec.parse import parse_spec
+
+
+def step(changes: Changes, options: Options) -> Options:
+    spec = parse_spec({"storage": picked(options, "volumes", "wipe")}).storage
+    plans = storage.converge(Site(changes, allow_disruption=options["allow_disruption"]), spec)
+    return {"plan": [{"volume": volume_summary(plan), "disks": volume_disks(plan)} for plan in plans]}
+
+
+def main() -> None:
+    run_module({"volumes": {"type": "raw", "required": True}, "wipe": {"type": "raw"}, **DISRUPTION}, step)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: nvidia_driver
+short_description: Install the NVIDIA driver that fits the GPUs
+description:
+  - Chooses branch and kernel module from the GPUs' PCI ids, and adds Fabric Manager where there is an NVSwitch.
+  - The transaction is simulated before any change, and the set is then held at one version.
+  - A driver that works is never replaced. It never reboots.
+extends_documentation_fragment:
+  - gpunode.toolkit.common
+  - gpunode.toolkit.common.driver_pins
+  - gpunode.toolkit.common.origin
+  - gpunode.toolkit.common.disruption
+"""
+
+EXAMPLES = r"""
+- name: Install a driver of the 580 branch from a mirror
+  gpunode.toolkit.nvidia_driver:
+    branch: 580
+    repository: https://mirror.example/nvidia
+"""
+
+RETURN = r"""
+plan:
+  description: The choice, its reasons and what is pending.
+  returned: success
+  type: dict
+changes:
+  description: Each command that was run and each file that was written.
+  returned: always
+  type: list
+  elements: str
+"""
+
+from ..module_utils.apply import driver
+from ..module_utils.apply.repository import Origin
+from ..module_utils.apply.site import Site
+from ..module_utils.host.changes import Changes
+from ..module_utils.module import DISRUPTION, ORIGIN, Options, picked, run_module
+from ..module_utils.spec.parse import parse_spec
+
+PINS = {"branch": {"type": "raw"}, "version": {"type": "raw"}, "module": {"type": "str"}}
+
+
+def step(changes: Changes, options: Options) -> Options:
+    site = Site(changes, Origin(**picked(options, *ORIGIN)), options["allow_disruption"])
+    return {"plan": driver.converge(site, parse_spec({"driver": picked(options, *PINS)}).driver)}
+
+
+def main() -> None:
+    run_module({**PINS, **ORIGIN, **DISRUPTION}, step)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: rdma_stack
+short_description: Install RDMA's user space where there is an RDMA adapter
+description:
+  - Installs the distribution's rdma-core and iproute2. An installed OFED or DOCA is left alone.
+extends_documentation_fragment:
+  - gpunode.toolkit.common
+  - gpunode.toolkit.common.disruption
+"""
+
+EXAMPLES = r"""
+- name: Install RDMA's user space
+  gpunode.toolkit.rdma_stack:
+"""
+
+RETURN = r"""
+plan:
+  description: What was decided.
+  returned: success
+  type: str
+changes:
+  description: Each command that was run and each file that was written.
+  returned: always
+  type: list
+  elements: str
+"""
+
+from ..module_utils.apply import rdma
+from ..module_utils.apply.site import Site
+from ..module_utils.host.changes import Changes
+from ..module_utils.module import DISRUPTION, Options, run_module
+
+
+def step(changes: Changes, options: Options) -> Options:
+    return {"plan": rdma.converge(Site(changes, allow_disruption=options["allow_disruption"]))}
+
+
+def main() -> None:
+    run_module(DISRUPTION, step)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Only the documentation: the work is done on the controller, by the action plugin of this name."""
+
+DOCUMENTATION = r"""
+module: summary
+short_description: Print how every host of the play ended
+description:
+  - Reads what the roles C(preflight) and C(verify) registered, and prints one summary, like hosts folded.
+  - Run it once, at the end of the play. It contacts no host.
+author: The gpunode contributors
+options:
+  provisioned:
+    description: Whether the play provisions. If not, the pre-flight is the last word.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Summarise
+  gpunode.toolkit.summary:
+    provisioned: true
+  run_once: true
+"""
+
+RETURN = r"""
+text:
+  description: The summary.
+  returned: always
+  type: str
+states:
+  description: Each host's state, such as C(ready), C(reboot pending), C(refused) or C(unreachable).
+  returned: always
+  type: dict
+failing:
+  description: The hosts that should fail the run.
+  returned: always
+  type: list
+  elements: str
+"""

@@ -1,0 +1,94 @@
+"""How one host's run ended, from what its tasks registered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..module_utils.output.findings import Json, finding_lines, hardware
+from ..module_utils.values import counted, printable
+
+# Worst first.
+FAILING = ("unreachable", "failed", "refused", "not ready", "undecided")
+STATES = (*FAILING, "reboot pending", "not verified", "ready")
+
+
+class Ending(NamedTuple):
+    state: str
+    headline: str = ""
+    details: tuple[str, ...] = ()
+
+    @property
+    def fails(self) -> bool:
+        return self.state in FAILING
+
+
+def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: bool) -> Ending:
+    preflight, failure = variables.get("preflight_result", {}), variables.get("gpunode_failure")
+    after_reboot = variables.get("verify_rebooted_result", {})
+    verified = after_reboot if "check" in after_reboot else variables.get("verify_result", {})
+    if preflight.get("unreachable"):
+        return Ending("unreachable", details=_lines(preflight.get("msg")))
+    if not is_in_play:
+        return Ending("unreachable", "it was lost during the run; another run finishes what was begun")
+    if provisioned and preflight.get("objections"):
+        return Ending(
+            "refused",
+            f"{hardware(_facts(preflight))}; nothing was changed".lstrip("; "),
+            tuple(preflight["objections"]),
+        )
+    last = verified if provisioned else preflight
+    # A failure after the measurement is only the assertion of its verdict.
+    if failure and ((check_mode and provisioned) or not last.get("objections")):
+        return Ending("failed", f"at: {failure['task']}", _lines(failure["message"]))
+    if provisioned and (check_mode or "check" not in last):
+        return Ending(
+            "not verified", "check mode: nothing was changed" if check_mode else "the verify role was left out"
+        )
+    return _measured(last, variables.get("roce_result", {}))
+
+
+def _measured(result: Json, roce: Json) -> Ending:
+    facts, check, verification = _facts(result), result["check"], result.get("verification", {})
+    only_reboot = check["verdict"] == "not_ready" and not result["objections"]
+    # Until the reboot the driver can't answer, so its unknowns are no news.
+    shown = ("warn",) if only_reboot else ("fail", "warn", "unknown")
+    details = finding_lines((f for f in check["findings"] if f["status"] in shown or f["waived"]), facts)
+    for item in verification.get("pending", ()):
+        details.append(
+            f"PENDING {item}" + (f": {result['reboot_held_back'] or 'one was not enough'}" if item == "reboot" else "")
+        )
+    details += [f"NOTE    {printable(note)}" for note in _roce_notes(roce)]
+    state = "reboot pending" if only_reboot else check["verdict"].replace("_", " ")
+    return Ending(
+        state, printable(", ".join(filter(None, [hardware(facts), *_provisions(verification)]))), tuple(details)
+    )
+
+
+def _provisions(verification: Json) -> Iterator[str]:
+    if verification.get("versions", {}).get("fabric_manager"):
+        yield "Fabric Manager"
+    for array in verification.get("arrays", ()):
+        if array["mount"]:
+            yield f"{array['mount']} ({' '.join(filter(None, (array.get('level'), array['filesystem'])))})"
+    if lossless := sum(bool(qos["pfc"]) for qos in verification.get("qos", {}).values()):
+        yield f"PFC on {counted(lossless, 'port')}"
+
+
+def _roce_notes(roce: Json) -> Iterator[str]:
+    for interface, why in roce.get("spared", {}).items():
+        yield f"RoCE QoS was not set on {interface}: {why}. Name it in roce_interfaces to set it"
+    lacking: dict[str, list[str]] = {}
+    for interface, settings in roce.get("unsupported", {}).items():
+        lacking.setdefault(", ".join(settings), []).append(interface)
+    for settings, interfaces in lacking.items():
+        yield f"not set on {counted(len(interfaces), 'RoCE port')}, whose driver has no such setting: {settings}"
+
+
+def _facts(result: Json) -> Json:
+    facts: Json = result["ansible_facts"]["gpunode"]
+    return facts
+
+
+def _lines(message: object) -> tuple[str, ...]:
+    return tuple(printable(str(message or "").replace("\r", "")).strip().splitlines())

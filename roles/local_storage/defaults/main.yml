@@ -1,0 +1,3 @@
+---
+local_storage_volumes: []
+local_storage_wipe: []

@@ -1,0 +1,17 @@
+---
+argument_specs:
+  main:
+    short_description: Build, format and mount local volumes
+    options:
+      local_storage_volumes:
+        description: The volumes, each with name, disks and mount.
+        type: raw
+        default: []
+      local_storage_wipe:
+        description: Tokens, as a refusal prints them, that each approve destroying what is on one disk.
+        type: raw
+        default: []
+      gpunode_allow_disruption:
+        description: Go on even if that would disturb running GPU work.
+        type: bool
+        default: false

@@ -1,0 +1,15 @@
+---
+argument_specs:
+  main:
+    short_description: Write /etc/nccl.conf from the host's topology
+    options:
+      nccl_hcas:
+        description: The RDMA devices to train over. By default the topology decides.
+        type: list
+        elements: str
+      nccl_subnet:
+        description: The subnet over which ranks find each other. By default they use the default route's interface.
+        type: str
+      nccl_env:
+        description: More variables for the file. They replace gpunode's own of the same name.
+        type: dict

@@ -1,0 +1,14 @@
+---
+argument_specs:
+  main:
+    short_description: Install the gpunode command, with the launcher `gpunode run`, and the spec
+    options:
+      gpunode_expect:
+        description: What the machine must have, such as gpus, gpu_model and gpu_link_width.
+        type: dict
+      gpunode_severity:
+        description: By check id, fail, warn or off.
+        type: dict
+      gpunode_waivers:
+        description: Findings to excuse, each with check, reason, until and optionally subject.
+        type: raw

@@ -1,0 +1,27 @@
+---
+argument_specs:
+  main:
+    short_description: Install the NVIDIA driver that fits the GPUs
+    options:
+      nvidia_driver_branch:
+        description: The branch, such as 580. By default the oldest supported long-term one that fits and is on offer.
+        type: raw
+      nvidia_driver_version:
+        description: The exact version, in quotes. By default the branch's newest.
+        type: raw
+      nvidia_driver_module:
+        description: The kernel module, open or proprietary. By default the GPUs decide.
+        type: str
+      gpunode_nvidia_repository:
+        description: A mirror of NVIDIA's compute/cuda/repos, as a URL or a folder on the host.
+        type: str
+      gpunode_nvidia_key_fingerprint:
+        description: The key that the mirror signs with, if it is not NVIDIA's.
+        type: str
+      gpunode_proxy:
+        description: The URL of an HTTP proxy for NVIDIA's repository.
+        type: str
+      gpunode_allow_disruption:
+        description: Go on even if that would disturb running GPU work.
+        type: bool
+        default: false

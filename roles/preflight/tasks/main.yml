@@ -1,0 +1,17 @@
+---
+- name: Gather the facts and run the checks
+  gpunode.toolkit.gpunode_facts:
+    spec: "{{ lookup('gpunode.toolkit.spec') }}"
+    provisioning: "{{ preflight_provisioning | default(omit) }}"
+    deadline: "{{ preflight_deadline }}"
+  register: preflight_result
+  # Failed below instead: Ansible ends a play whose hosts are all unreachable, summary and all.
+  ignore_unreachable: true
+
+- name: Assert that the host may go on
+  ansible.builtin.assert:
+    that:
+      - preflight_result is reachable
+      - preflight_result.objections == []
+    fail_msg: "{{ preflight_result.objections | default([preflight_result.msg | default('')]) | join('\n') }}"
+    quiet: true

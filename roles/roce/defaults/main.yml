@@ -1,0 +1,5 @@
+---
+roce_dscp: 26
+roce_cnp_dscp: 48
+roce_pfc: true
+roce_ecn: true

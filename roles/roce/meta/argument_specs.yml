@@ -1,0 +1,35 @@
+---
+argument_specs:
+  main:
+    short_description: Set PFC, ECN and DSCP trust on the Ethernet compute ports, now and at each boot
+    options:
+      roce_dscp:
+        description: The DSCP of RoCE data. NCCL's traffic class follows from it.
+        type: int
+        default: 26
+      roce_priority:
+        description: Its priority. By default the DSCP's top three bits, so 3.
+        type: int
+      roce_cnp_dscp:
+        description: The DSCP of congestion notices.
+        type: int
+        default: 48
+      roce_cnp_priority:
+        description: Their priority. By default their DSCP's top three bits, so 6.
+        type: int
+      roce_pfc:
+        description: Whether the data's priority is lossless.
+        type: bool
+        default: true
+      roce_ecn:
+        description: Whether it uses ECN.
+        type: bool
+        default: true
+      roce_interfaces:
+        description: The ports to set; an empty list for none. By default the compute ports that carry nothing else.
+        type: list
+        elements: str
+      gpunode_allow_disruption:
+        description: Go on even if that would disturb running GPU work.
+        type: bool
+        default: false
