@@ -3,7 +3,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: install test lint unit test-containers test-vm test-vm-full demo docs clean
+.PHONY: install test lint unit lab-tools test-containers test-vm test-vm-full demo docs clean
 
 install: $(VENV)/.installed
 
@@ -29,9 +29,14 @@ lint: $(VENV)/.developing
 unit: $(VENV)/.developing
 	$(VENV)/bin/pytest --numprocesses auto
 
+# lspci and dmidecode, which some of the unit tests compare with.
+lab-tools: $(VENV)/.installed
+	$(VENV)/bin/python -m lab prepare tools
+
 test-containers: $(VENV)/.developing
 	$(VENV)/bin/python -m lab prepare containers
 	$(VENV)/bin/molecule test --scenario-name default
+	$(VENV)/bin/pytest tests/containers
 
 test-vm: $(VENV)/.developing
 	$(VENV)/bin/python -m lab prepare guest

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ..facts.launch import Gpu, Grant
 from ..values import integer
 
 # Each launcher's variables for the local rank and for the number of ranks on the node.
@@ -17,21 +18,6 @@ LAUNCHERS = (
     ("PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"),
     ("SLURM_LOCALID", ""),
 )
-
-
-class Gpu(NamedTuple):
-    address: str
-    numa_node: int | None
-    uuids: tuple[str, ...] = ()  # its own, and those of its MIG instances
-    permitted: bool = True  # by the device cgroup
-
-
-class Grant(NamedTuple):
-    """What the process may use now."""
-
-    cores: dict[int, list[tuple[int, ...]]]  # by NUMA node: the allowed threads of each core
-    memory_nodes: frozenset[int]
-    narrowed: bool = False  # its affinity is smaller than its cpuset
 
 
 class Rank(NamedTuple):

@@ -1,4 +1,4 @@
-"""Picks the RDMA ports that carry training traffic, and pairs them with GPUs.
+"""Picks the RDMA ports that carry training traffic.
 
 The choice rests on model, link layer and position, never on state or rate: a dead rail is still a rail.
 """
@@ -34,16 +34,6 @@ def compute_ports(facts: Facts, named: tuple[str, ...] | None = None) -> list[Rd
             (nic.device if nic else port.adapter, port.link_layer, ports_on_card[card_of(port)]), []
         ).append(port)
     return max(kinds.values(), key=lambda alike: _worth(facts, alike), default=[])
-
-
-def nearest_ports(facts: Facts, ports: list[RdmaPort]) -> dict[str, RdmaPort]:
-    """By GPU address. GPUs that are equally near to several ports take turns."""
-    placed = [(port, nic) for port in ports if (nic := _nic(facts, port))]
-    pairs: dict[str, RdmaPort] = {}
-    for gpu in facts.pci.gpus if facts.pci and placed else ():
-        taken = Counter(pairs.values())
-        pairs[gpu.address] = min((distance(gpu, nic), taken[p], order, p) for order, (p, nic) in enumerate(placed))[-1]
-    return pairs
 
 
 def _named(ports: tuple[RdmaPort, ...], name: str) -> list[RdmaPort]:

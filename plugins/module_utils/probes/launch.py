@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ..facts.launch import Gpu, Grant
 from ..host.live import LiveHost
-from ..plans.binding import Gpu, Grant
 from ..values import assignments, parse_ranges
 from . import pci, topology
 

@@ -46,12 +46,17 @@ def _identifier(host: Host, address: str, name: str) -> str:
 
 def _if_it_matters(host: Host, address: str) -> Device | None:
     pci_class = _identifier(host, address, "class")
+    if not pci_class and ":" in address:
+        raise Gap(f"the class of PCI function {address} can't be read")
     if pci_class not in CLASSES:
         return None
     # SR-IOV can add thousands of virtual functions, and they are their parent's hardware.
     if host.link(f"{DEVICES}/{address}/physfn"):
         return None
     device = _located(host, address, pci_class)
+    # Left out silently, a GPU would count as missing, or its faults as absent.
+    if not (device.vendor and device.device):
+        raise Gap(f"the ids of PCI function {address} can't be read")
     return device if kind_of(pci_class, device.vendor, device.device) else None
 
 

@@ -1,0 +1,28 @@
+---
+# Lines that start with "#: " are examples to take in.
+
+# What was ordered. Every check, now and later, judges against it.
+gpunode_expect:
+  gpus: 8
+  gpu_model: H100
+  gpu_link_width: 16
+  rdma_ports: 8
+  rdma_rate_gbps: 400
+
+# RAID 10 and XFS. A disk that is in use or not blank is refused.
+local_storage_volumes:
+  - name: data
+    disks: {model: "SAMSUNG MZQL2*", count: 8}
+    mount: /data
+
+# The subnet over which ranks find each other, if it is not the default route's.
+#: nccl_subnet: 192.0.2.0/24
+
+# A site without internet.
+#: gpunode_nvidia_repository: https://mirror.example/nvidia
+
+#: gpunode_allow_reboot: true
+
+# These must match the switches. The priorities, PFC and NCCL's traffic class follow from them.
+roce_dscp: 26
+roce_cnp_dscp: 48

@@ -1,0 +1,4 @@
+---
+gpu_nodes:
+  hosts:
+    gpu[001:004].example:

@@ -1,0 +1,12 @@
+---
+gpu_nodes:
+  hosts:
+    hgx-h100:
+      gpunode_expect: {gpus: 8, gpu_model: H100, gpu_link_width: 16, rdma_ports: 8, rdma_rate_gbps: 400, nvme_drives: 9}
+      nccl_env: {NCCL_DEBUG: WARN}
+    hgx-a100:
+      gpunode_expect: {gpus: 8, gpu_model: A100, rdma_ports: 8}
+      nvidia_driver_branch: "535"
+      cuda_version: 12.1
+    workstation:
+    cloud-vm:

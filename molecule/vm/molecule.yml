@@ -1,0 +1,25 @@
+---
+# A copy of the collection in Ansible's home would silently win over this checkout.
+prerun: false
+dependency: {name: galaxy, enabled: false}
+ansible:
+  cfg:
+    defaults:
+      collections_path: ${MOLECULE_PROJECT_DIRECTORY}/src
+      inject_facts_as_vars: false
+      callback_result_format: yaml
+      display_skipped_hosts: false
+    connection: {pipelining: true}
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/.lab/guest/inventory.json
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory
+        - --diff
+  playbooks:
+    converge: ../../playbooks/site.yml
+verifier:
+  name: testinfra
+  options: {v: true}
+scenario:
+  test_sequence: [create, check, converge, idempotence, verify, destroy]

@@ -1,0 +1,37 @@
+import itertools
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from lab.workspace import PROJECT
+from plugins.module_utils.host import process
+from support.simulation import Simulation
+
+
+@pytest.fixture
+def simulate(tmp_path, monkeypatch):
+    """Builds a machine's tree. Its stand-ins become the only tools that there are."""
+    numbers = itertools.count()
+
+    def build(machine):
+        simulation = Simulation(machine, tmp_path / f"machine{next(numbers)}")
+        monkeypatch.setenv("PATH", str(simulation.root / "lab/bin"))
+        monkeypatch.setattr(process, "SYSTEM_PATH", "")
+        return simulation
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def captures():
+    folder = Path(os.environ.get("GPUNODE_CAPTURES", PROJECT.parent / "shared/captures"))
+    if not folder.is_dir():
+        pytest.skip(f"no real captures in {folder}; GPUNODE_CAPTURES names another folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def lspci():
+    return shutil.which("lspci", path=f"{os.defpath}:/usr/sbin") or pytest.skip("lspci is not installed (pciutils)")

@@ -1,0 +1,53 @@
+"""python -m lab: what the Makefile and Molecule call."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import demo, guest_image, machines, tree
+from .containers import Fleet
+from .guest import Guest
+from .repository import repository
+from .workspace import LabError, install_tools
+
+USAGE = f"""\
+usage: python -m lab demo
+       python -m lab prepare containers|guest|tools
+       python -m lab create|destroy containers|guest
+       python -m lab tree {"|".join(machines.MACHINES)} FOLDER"""
+
+
+def prepare(purpose):
+    if os.geteuid():
+        raise LabError("Containers with systemd and the images' builds need root: run this under sudo.")
+    install_tools(purpose)
+    if purpose != "tools":
+        repository()
+        Fleet("containers").image() if purpose == "containers" else guest_image.image()
+
+
+def main(*words):
+    if words == ("demo",):
+        return demo.main()
+    if words in (("prepare", "containers"), ("prepare", "guest"), ("prepare", "tools")):
+        prepare(words[1])
+    elif words == ("create", "containers"):
+        Fleet("containers").start({name: describe() for name, describe in machines.MACHINES.items()})
+    elif words == ("destroy", "containers"):
+        Fleet("containers").remove()
+    elif words == ("create", "guest"):
+        Guest().create()
+    elif words == ("destroy", "guest"):
+        Guest().remove()
+    elif len(words) == 3 and words[0] == "tree" and words[1] in machines.MACHINES:
+        tree.build(machines.MACHINES[words[1]](), os.path.abspath(words[2]))
+    else:
+        return USAGE
+    return 0
+
+
+try:
+    sys.exit(main(*sys.argv[1:]))
+except LabError as error:
+    sys.exit(str(error))

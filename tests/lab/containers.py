@@ -1,0 +1,117 @@
+"""systemd containers that each see a simulated machine as their /sys. They have no network."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+
+from . import container_image, tree
+from .repository import fingerprint, repository
+from .workspace import HOME, LabError, fresh, run, ssh_entry, ssh_key, wait_for
+
+SETTINGS = """\
+[containers]
+default_ulimits = ["nofile=20000:20000", "nproc=32768:32768"]
+[engine]
+# crun fails on hybrid cgroups.
+runtime = "runc"
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+"""
+
+
+class Fleet:
+    """Its folder holds an inventory of its containers, in the group gpu_nodes."""
+
+    def __init__(self, name):
+        self.name, self.folder = name, HOME / name
+        self.label = f"gpunode-{hashlib.sha256(bytes(self.folder)).hexdigest()[:8]}"
+        self.inventory, self.ssh_config = self.folder / "inventory.json", self.folder / "ssh_config"
+
+    def podman(self):
+        HOME.mkdir(exist_ok=True)
+        (HOME / "containers.conf").write_text(SETTINGS)
+        return ["env", f"CONTAINERS_CONF={HOME}/containers.conf", "podman"]
+
+    def image(self):
+        if image := os.environ.get("GPUNODE_LAB_IMAGE"):
+            return image
+        archive = container_image.archive()
+        image = f"localhost/gpunode-lab:{archive.parent.name}"
+        if subprocess.run([*self.podman(), "image", "exists", image], check=False).returncode:
+            run(*self.podman(), "import", archive, image)
+        return image
+
+    def start(self, machines):
+        self.remove()
+        fresh(self.name)
+        image = self.image()
+        for name, machine in machines.items():
+            self._start(name, tree.build(machine, self.folder / name), image)
+        for name in machines:
+            wait_for(f"systemd in {name}", lambda name=name: self._is_up(name), 120)
+            self.shell(
+                name,
+                f"mkdir -p /run/sshd /root/.ssh; echo '{ssh_key().with_suffix('.pub').read_text()}' >/root/.ssh/authorized_keys",
+            )
+        proxies = {
+            name: shlex.join([*self.podman(), "exec", "-i", f"{self.label}-{name}", "/usr/sbin/sshd", "-i"])
+            for name in machines
+        }
+        self.ssh_config.write_text("".join(ssh_entry(name, ProxyCommand=proxy) for name, proxy in proxies.items()))
+        write_inventory(self.inventory, machines, self.ssh_config)
+
+    def shell(self, name, script) -> str:
+        return run(*self.podman(), "exec", f"{self.label}-{name}", "sh", "-ec", script)
+
+    def remove(self):
+        if containers := run(*self.podman(), "ps", "--all", "--quiet", "--filter", f"label={self.label}").split():
+            run(*self.podman(), "rm", "--force", "--time", "0", *containers)
+
+    def _start(self, name, root, image):
+        mounts = {
+            "/sys": root / "sys",
+            "/proc/cpuinfo": root / "proc/cpuinfo",
+            "/proc/meminfo": root / "proc/meminfo",
+            "/lab": root / "lab",
+            "/usr/local/sbin": root / "lab/bin",
+        }
+        run(
+            *(
+                *self.podman(),
+                "run",
+                "--detach",
+                "--name",
+                f"{self.label}-{name}",
+                "--hostname",
+                name,
+                "--label",
+                self.label,
+            ),
+            *("--network", "none", "--systemd", "always", "--cap-add", "AUDIT_WRITE"),
+            *("--security-opt", "unmask=/sys/firmware:/sys/dev/block", "--security-opt", "label=disable"),
+            *(f"--volume={source}:{target}" for target, source in mounts.items()),
+            f"--volume={repository()}:/srv/nvidia:ro",
+            *(image, "/sbin/init"),
+        )
+
+    def _is_up(self, name):
+        try:
+            return self.shell(name, "systemctl is-system-running || true").strip() in ("running", "degraded")
+        except LabError:
+            return False
+
+
+def write_inventory(path, hosts, ssh_config):
+    variables = {
+        "ansible_ssh_common_args": f"-F {shlex.quote(str(ssh_config))}",
+        # By default a master connection would be shared with any other fleet's host of the same name.
+        "ansible_control_path": f"%(directory)s/{hashlib.sha256(os.urandom(8)).hexdigest()[:8]}-%%h",
+        "ansible_python_interpreter": "/usr/bin/python3",
+        "gpunode_nvidia_repository": "/srv/nvidia",
+        "gpunode_nvidia_key_fingerprint": fingerprint(),
+    }
+    path.write_text(json.dumps({"gpu_nodes": {"hosts": dict.fromkeys(hosts), "vars": variables}}, indent=2))

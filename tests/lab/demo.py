@@ -1,0 +1,75 @@
+"""`make demo`: the real site.yml on three disposable containers."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from . import machines
+from .containers import Fleet
+from .workspace import PROJECT, install_tools, say
+
+EXPECTED = {"hgx-healthy": "READY", "workstation": "READY", "hgx-bad-link": "REFUSED"}
+INTRODUCTION = """\
+The demo runs the real site.yml on three containers, then removes them. It provisions nothing else.
+It installs podman, runc, mmdebstrap, apt-utils, gpg and ssh with apt if they are missing, and builds an image."""
+SIMULATED = """\
+Real: Ansible, the roles and modules, the gpunode command, apt with signature checks, and systemd.
+Simulated: the hardware (a generated /sys), NVIDIA's packages (real names, stand-in contents), dkms, modprobe, dcb,
+dmesg, ipmitool and nvidia-smi. A container can't build RAID: `make test-vm` does, on a real kernel."""
+
+
+def fleet_of_three():
+    workstation, bad_link = machines.workstation(), machines.hgx_h100()
+    machines.turn_resizable_bar_off(workstation)
+    bad_link.gpus[5].width = 8
+    return dict(zip(EXPECTED, (machines.hgx_h100(), workstation, bad_link)))
+
+
+def main() -> int:
+    print(INTRODUCTION, flush=True)
+    if os.geteuid():
+        say("Containers with systemd need root, so this goes on under sudo")
+        os.execvp("sudo", ["sudo", "--preserve-env=PYTHONPATH", sys.executable, "-m", "lab", "demo"])
+    install_tools("containers")
+    fleet = Fleet("demo")
+    try:
+        fleet.image()
+        say("Starting a healthy HGX node, a workstation with Resizable BAR off, and an HGX node with a GPU at x8")
+        fleet.start(fleet_of_three())
+        say("ansible-playbook site.yml")
+        status, output = _play(fleet)
+    finally:
+        say("Removing the containers")
+        fleet.remove()
+    ended = dict(re.findall(r"^([\w-]+): ([A-Z ]+)$", output, re.MULTILINE))
+    as_expected = ended == EXPECTED and "bios.resizable_bar" in output and "pcie.link_width" in output and status != 0
+    print(f"\n{SIMULATED}\n")
+    print(
+        "As it should be: two hosts are ready, and site.yml failed for the one it refused."
+        if as_expected
+        else f"The demo went wrong: expected {EXPECTED}"
+    )
+    return 0 if as_expected else 1
+
+
+def _play(fleet):
+    argv = [
+        Path(sys.executable).with_name("ansible-playbook"),
+        "-i",
+        fleet.inventory,
+        "-i",
+        "inventories/demo",
+        "site.yml",
+    ]
+    lines = []
+    with subprocess.Popen(
+        argv, cwd=PROJECT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as play:
+        for line in play.stdout:
+            print(line, end="", flush=True)
+            lines.append(line)
+    return play.returncode, "".join(lines)

@@ -1,0 +1,37 @@
+"""The guest's disk, kernel and initramfs: Debian 12, with the packages that would take minutes to install in it."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+from .nvidia_packages import DEFAULT_DRIVER
+from .workspace import SLIM, built, run, say, ssh_key
+
+FILES = Path(__file__).with_name("guest_files")
+PACKAGES = """
+    linux-image-amd64 linux-headers-amd64 make initramfs-tools zstd systemd-sysv udev dbus kmod procps openssh-server
+    python3 iproute2 pciutils e2fsprogs xfsprogs mdadm rdma-core ibverbs-providers ibverbs-utils fdisk
+""".split()  # noqa: SIM905
+# The initramfs is built once, at the end, not by each package that asks.
+NO_INITRAMFS = "dpkg-divert --local --rename {} /usr/sbin/update-initramfs"
+
+
+def image() -> Path:
+    return built("guest-image", _build, Path(__file__), FILES, ssh_key())
+
+
+def _build(folder):
+    say("Building the guest's image (about 2 minutes, once)")
+    root = folder / "root"
+    hooks = [
+        f'--essential-hook=chroot "$1" sh -c "{NO_INITRAMFS.format("--add")} && ln -s /bin/true /usr/sbin/update-initramfs"',
+        f'--customize-hook=chroot "$1" sh -c "rm /usr/sbin/update-initramfs && {NO_INITRAMFS.format("--remove")}"',
+        f'--customize-hook=cp -r "{FILES}" "$1/usr/lib/lab" && cp "{ssh_key()}.pub" "$1/usr/lib/lab/id.pub"',
+        f'--customize-hook=chroot "$1" /usr/lib/lab/configure.sh {DEFAULT_DRIVER}',
+    ]
+    run("mmdebstrap", "--variant=apt", f"--include={','.join(PACKAGES)}", *SLIM, *hooks, "bookworm", root)
+    for name in ("vmlinuz", "initrd.img"):
+        shutil.copy(next(root.glob(f"boot/{name}-*")), folder / name)
+    run("mke2fs", "-q", "-t", "ext4", "-L", "root", "-d", root, folder / "root.img", "4G")
+    run("rm", "--recursive", "--one-file-system", root)

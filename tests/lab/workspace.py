@@ -1,0 +1,110 @@
+"""The lab's folder, the things that are built into it once, and the tools that it needs."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+HOME = PROJECT / ".lab"
+# A tool, and Debian's packages for it.
+COMMON = {
+    "mmdebstrap": "mmdebstrap debian-archive-keyring",
+    "gpg": "gpg",
+    "gpg-agent": "gpg-agent",
+    "ssh": "openssh-client",
+}
+NEEDS = {
+    "containers": {**COMMON, "podman": "podman", "runc": "runc", "apt-ftparchive": "apt-utils"},
+    "guest": {**COMMON, "qemu-system-x86_64": "qemu-system-x86", "qemu-img": "qemu-utils", "mke2fs": "e2fsprogs"},
+    "tools": {"lspci": "pciutils", "dmidecode": "dmidecode"},
+}
+SLIM = [f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("man", "doc", "locale")] + [
+    "--dpkgopt=force-unsafe-io"
+]
+
+
+class LabError(Exception):
+    pass
+
+
+def say(text):
+    print(f"== {text}", flush=True)
+
+
+def run(*argv, timeout=1800, **options) -> str:
+    options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
+    done = subprocess.run(list(map(str, argv)), capture_output=True, timeout=timeout, **options)
+    if done.returncode:
+        raise LabError(
+            f"{argv[0]} exited with {done.returncode}:\n{(done.stdout + done.stderr).decode(errors='replace')[-3000:]}"
+        )
+    return done.stdout.decode(errors="replace")
+
+
+def install_tools(purpose):
+    missing = [name for tool, names in NEEDS[purpose].items() if not shutil.which(tool) for name in names.split()]
+    if not missing:
+        return
+    if not shutil.which("apt-get"):
+        raise LabError(f"The lab needs these, which it can install only with apt: {' '.join(missing)}")
+    say(f"Installing on this machine, with apt: {' '.join(missing)}")
+    # A third party's broken source fails the update, and does not matter here.
+    subprocess.run(["apt-get", "update"], capture_output=True, check=False)
+    run(
+        "apt-get",
+        "install",
+        "--yes",
+        "--no-install-recommends",
+        *missing,
+        env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"},
+    )
+
+
+def built(name, build, *sources) -> Path:
+    """A folder that `build` fills, made again whenever one of the sources changes."""
+    files = sorted(
+        file for source in sources for file in (source.rglob("*") if source.is_dir() else [source]) if file.is_file()
+    )
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files) + os.uname().release.encode())
+    folder = HOME / f"{name}-{digest.hexdigest()[:10]}"
+    HOME.mkdir(exist_ok=True)
+    with open(HOME / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            draft = fresh(f"{name}.draft")
+            build(draft)
+            draft.rename(folder)
+    return folder
+
+
+def fresh(name) -> Path:
+    folder = HOME / name
+    if folder.exists():
+        # A build that was killed can leave mounts in its chroot.
+        run("rm", "--recursive", "--force", "--one-file-system", folder)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def ssh_key() -> Path:
+    return built("key", lambda folder: run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "id")) / "id"
+
+
+def ssh_entry(name, **options) -> str:
+    options = {"User": "root", "IdentityFile": f'"{ssh_key()}"', "IdentitiesOnly": "yes", **options}
+    options.update(StrictHostKeyChecking="no", UserKnownHostsFile="/dev/null", LogLevel="ERROR")
+    return f"Host {name}\n" + "".join(f"  {option} {value}\n" for option, value in options.items())
+
+
+def wait_for(what, is_done, seconds):
+    deadline = time.monotonic() + seconds
+    while not is_done():
+        if time.monotonic() > deadline:
+            raise LabError(f"gave up waiting for {what} after {seconds} s")
+        time.sleep(0.5)

@@ -1,0 +1,111 @@
+"""The design's rules, as far as imports and text can show them."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tomllib
+import yaml
+
+from lab import machines
+from lab.workspace import PROJECT
+from plugins.module_utils.cli.main import VERSION
+from support.simulation import provisioned
+
+ENGINE = PROJECT / "plugins/module_utils"
+DATA = {"errors", "values", "facts", "knowledge", "spec"}
+MAY_IMPORT = {
+    "errors": set(),
+    "values": set(),
+    **dict.fromkeys(("facts", "knowledge", "spec"), DATA),
+    "host": {"errors", "values"},
+    "probes": {*DATA, "host"},
+    "plans": DATA,
+    "checks": {*DATA, "plans"},
+    "output": {*DATA, "plans", "checks"},
+    "apply": {*DATA, "host", "probes", "plans", "checks", "output", "cli"},  # cli: in order to install it
+    "cli": {*DATA, "host", "probes", "plans", "checks", "output", "apply"},
+    "module": {"errors", "values", "host"},
+}
+PURE = (*DATA, "plans", "checks", "output")
+TOUCHES_A_MACHINE = {
+    "os",
+    "subprocess",
+    "socket",
+    "shutil",
+    "pathlib",
+    "tempfile",
+    "ctypes",
+    "fcntl",
+    "urllib",
+    "random",
+}
+SOURCES = sorted(ENGINE.rglob("*.py"))
+
+
+def imports_of(path):
+    """The layers, and the outside packages."""
+    layers, outside, place = set(), set(), path.relative_to(ENGINE).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            outside |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            outside.add(node.module.partition(".")[0])
+        elif isinstance(node, ast.ImportFrom):
+            layers.add((*place[: len(place) - node.level + 1], *(node.module or "").split("."))[0])
+    return layers, outside
+
+
+@pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(ENGINE)))
+def test_layering(path):
+    layer = path.relative_to(ENGINE).parts[0].removesuffix(".py")
+    layers, outside = imports_of(path)
+    assert layers - {layer} <= MAY_IMPORT[layer]
+    assert outside - sys.stdlib_module_names == ({"ansible"} if layer == "module" else set())
+    assert not outside & {"subprocess", "dataclasses"}
+    if layer in PURE:
+        assert not outside & TOUCHES_A_MACHINE
+        assert not re.search(r"\bopen\(|time\.time\(", path.read_text())
+
+
+def test_the_product_knows_nothing_of_the_lab_and_has_no_shell_task():
+    for path in (
+        path
+        for folder in ("plugins", "roles", "playbooks")
+        for path in (PROJECT / folder).rglob("*")
+        if path.suffix in (".py", ".yml")
+    ):
+        assert not re.search(r"\blab\b|pytest|molecule|builtin\.(shell|raw|command)|ignore_errors", path.read_text()), (
+            path
+        )
+
+
+def test_there_is_one_version():
+    assert yaml.safe_load((PROJECT / "galaxy.yml").read_text())["version"] == VERSION
+    assert tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["version"] == VERSION
+
+
+def test_the_engine_gives_the_same_answers_on_python_3_9(simulate):
+    candidates = [
+        *Path.home().glob(".pyenv/versions/3.9*/bin/python3.9"),
+        *Path("/usr/bin").glob("python3.9"),
+        *Path("/usr/local/bin").glob("python3.9"),
+    ]
+    if not candidates:
+        pytest.skip("Python 3.9 is not installed")
+    root = simulate(provisioned(machines.hgx_h100())).root
+    names = [
+        ".".join(path.relative_to(ENGINE.parent).with_suffix("").parts) for path in SOURCES if path.name != "module.py"
+    ]
+    program = f"import sys; sys.path.insert(0, {str(ENGINE.parent)!r}); import {', '.join(names)}; sys.exit(module_utils.cli.main.main())"
+    for command in (["check", "-v"], ["check", "--format", "junit"], ["plan"], ["run", "--dry-run"]):
+        old, new = (
+            subprocess.run([python, "-ISBc", program, *command, "--root", root], capture_output=True, text=True)
+            for python in (candidates[0], sys.executable)
+        )
+        assert (old.returncode, old.stdout, old.stderr) == (0, new.stdout, "")
+    for module in (PROJECT / "plugins/modules").glob("*.py"):
+        ast.parse(module.read_text(), feature_version=(3, 9))

@@ -1,0 +1,112 @@
+"""The command's output and exit statuses."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from lab import machines
+from plugins.module_utils.cli import check
+from plugins.module_utils.cli.main import main
+from support.simulation import provisioned
+
+
+@pytest.fixture
+def gpunode(capsys):
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_a_healthy_node_takes_two_lines(simulate, gpunode):
+    status, out, _ = gpunode("check", "--root", simulate(provisioned(machines.hgx_h100())).root)
+    assert (status, out.splitlines()[1:]) == (0, ["8 x H100 SXM5 80GB, driver 580.196.07 open"])
+    assert out.startswith("hgx-h100: READY (")
+
+
+def test_the_verdict_leads_and_like_findings_are_folded(simulate, gpunode):
+    machine = provisioned(machines.hgx_h100())
+    machines.turn_resizable_bar_off(machine)
+    machine.gpus[5].width = 8
+    status, out, _ = gpunode("check", "--root", simulate(machine).root)
+    assert (status, "\033" in out) == (1, False)
+    assert [line for line in out.splitlines()[3:] if "->" not in line] == [
+        "FAIL    pcie.link_width  GPU 5 (0000:b8:00.0): its link trained at x8, though both ends can do x16",
+        "WARN    bios.resizable_bar  GPUs 0-7: its aperture is 256 MiB, and could be 128 GiB",
+    ]
+
+
+def test_the_machine_formats_agree_and_keep_hosts_text_as_text(simulate, gpunode):
+    machine = machines.workstation()
+    machine.name, machine.gpus[0].width = '<b>"\033[2J', 8
+    options = ("check", "--root", simulate(machine).root, "--only", "pcie.link_width", "--format")
+    result = json.loads(gpunode(*options, "json")[1])
+    assert (result["format"], result["verdict"], result["facts"]) == (
+        1,
+        "not_ready",
+        json.loads(gpunode("facts", *options[1:3])[1]),
+    )
+    assert {
+        "check": "pcie.link_width",
+        "status": "fail",
+        "subject": machine.gpus[0].address,
+        "observed": "x8",
+        "expected": "x16",
+    }.items() <= result["findings"][0].items()
+    assert (
+        f'gpunode_finding{{check="pcie.link_width",subject="{machine.gpus[0].address}",status="fail"}} 1\n'
+        in gpunode(*options, "prometheus")[1]
+    )
+    suite = ElementTree.fromstring(gpunode(*options, "junit")[1])[0]
+    assert (suite.get("name"), suite.get("failures")) == ('<b>"?[2J', "1")
+    assert "\033" not in gpunode(*options, "text")[1]
+
+
+def test_plan_has_the_documented_shape_and_takes_pins(simulate, gpunode):
+    root = simulate(machines.hgx_h100()).root
+    plan = json.loads(gpunode("plan", "--root", root, "--format", "json")[1])
+    assert {"branch": 580, "module": "open", "fabric_manager": True}.items() <= plan["driver"].items()
+    assert (plan["format"], plan["cuda"]["version"], plan["nccl"]["env"]["NCCL_IB_HCA"][:18]) == (
+        1,
+        "13.0",
+        "=mlx5_0:1,mlx5_3:1",
+    )
+    status, out, _ = gpunode("plan", "--root", root, "--nvidia-driver-branch", "535", "--cuda-version", "13.0")
+    assert (status, out.startswith("NO VALID PLAN: the pinned CUDA 13.0 does not fit")) == (1, True)
+
+
+def test_the_machines_own_spec_is_used_unless_another_is_named(simulate, gpunode, tmp_path):
+    machine = provisioned(machines.workstation())
+    machine.files["/etc/gpunode/spec.json"] = '{"format": 1, "expect": {"gpus": 4}}'
+    root = simulate(machine).root
+    (tmp_path / "other.json").write_text('{"expect": {"gpus": 2}}', encoding="utf-16")
+    assert [gpunode("check", "--root", root, *spec)[0] for spec in ((), ("--spec", tmp_path / "other.json"))] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((), "name a command"),
+        (("chek",), "there is no command 'chek'"),
+        (("check", "--only", "pcie.linkwidth"), "did you mean pcie.link_width?"),
+        (("check", "--root", "/no/where"), "not the root of a Linux machine"),
+        (("check", "--spec", "/no/where"), "/no/where: No such file"),
+        (("check", "--spec", __file__), "is not JSON"),
+        (("plan", "--cuda-version", "twelve"), "--cuda-version: must be major and minor"),
+        (("run",), "name the command to run"),
+    ],
+)
+def test_bad_input_exits_2_and_says_why(gpunode, arguments, words):
+    status, out, err = gpunode(*arguments)
+    assert (status, out, words in err) == (2, "", True)
+
+
+def test_undecided_exits_3_and_a_bug_4(simulate, gpunode, monkeypatch):
+    machine = machines.workstation()
+    machine.files["/sys/bus/pci/devices"] = None
+    root = simulate(machine).root
+    assert gpunode("check", "--root", root)[0] == 3
+    monkeypatch.setattr(check, "judge", None)
+    assert gpunode("check", "--root", root)[0] == 4

@@ -1,0 +1,50 @@
+"""Deadlines, and changes to files."""
+
+import os
+import threading
+
+import pytest
+
+from plugins.module_utils.errors import ChangeError
+from plugins.module_utils.host import process
+from plugins.module_utils.host.changes import Changes
+from plugins.module_utils.host.live import LiveHost
+from plugins.module_utils.probes import gather
+
+
+def test_a_tool_that_ignores_signals_or_never_stops_printing_is_given_up_on():
+    assert process.run(["sh", "-c", "trap '' TERM INT; echo so far; sleep 600"], 1)[:2] == (None, "so far\n")
+    assert process.run(["yes"], 60).problem == "too much output"
+    assert process.run(["no-such-tool"], 1).problem == "missing"
+
+
+def test_a_tool_has_ended_even_if_its_daemon_keeps_the_pipes():
+    assert process.run(["sh", "-c", "sleep 5 & echo $LC_ALL; echo bad >&2; exit 3"], 4) == (3, "C\n", "bad\n", None)
+
+
+def test_a_probe_that_hangs_or_crashes_leaves_a_gap_and_the_rest_go_on(monkeypatch):
+    release = threading.Event()
+    monkeypatch.setitem(gather.PROBES, "pci", lambda host: release.wait())
+    monkeypatch.setitem(gather.PROBES, "cpu", lambda host: 1 / 0)
+    facts = gather.gather(LiveHost(), ["pci", "cpu", "memory"], seconds=1)
+    release.set()
+    assert (facts.pci, facts.cpu, set(facts.gaps)) == (None, None, {"pci", "cpu"})
+    assert facts.memory.total > 0
+
+
+def test_a_rewrite_keeps_the_mode_the_link_and_foreign_bytes(tmp_path):
+    (tmp_path / "real").write_bytes(b"# caf\xe9\n")
+    (tmp_path / "real").chmod(0o640)
+    (tmp_path / "fstab").symlink_to("real")
+    for dry_run, expected in ((True, b"# caf\xe9\n"), (False, b"# caf\xe9\nnew\n")):
+        changes = Changes(LiveHost(str(tmp_path)), dry_run)
+        assert changes.write("/fstab", changes.contents("/fstab") + "new\n")
+        assert not changes.write("/fstab", changes.contents("/fstab"))
+        assert ((tmp_path / "real").read_bytes(), changes.done) == (expected, ["write /fstab"])
+    assert ((tmp_path / "real").stat().st_mode & 0o777, sorted(os.listdir(tmp_path))) == (0o640, ["fstab", "real"])
+
+
+def test_a_file_that_cannot_be_read_is_not_taken_for_empty(tmp_path):
+    (tmp_path / "fstab").mkdir()
+    with pytest.raises(ChangeError, match="can't be read"):
+        Changes(LiveHost(str(tmp_path)), False).write("/fstab", "new")

@@ -1,0 +1,97 @@
+"""gpunode run. The guest shows that the kernel agrees."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from lab import machines
+from plugins.module_utils.cli.main import main
+from plugins.module_utils.facts.launch import Gpu, Grant
+from plugins.module_utils.plans.binding import Rank, plan_binding, visible_gpus
+from support.simulation import provisioned
+
+RUN = [sys.executable, "-c", "import sys, gpunode.cli; sys.exit(gpunode.cli.main())", "run", "--"]
+
+
+@pytest.fixture
+def explain(simulate, monkeypatch, capsys):
+    machine = provisioned(machines.hgx_h100())
+    root = simulate(machine).root
+
+    def dry_run(**environment):
+        with monkeypatch.context() as patch:
+            for name, value in environment.items():
+                patch.setenv(name, value.format(uuid=machine.gpus[6].uuid))
+            assert main(["run", "--dry-run", "--format", "json", "--root", str(root)]) == 0
+        answer = json.loads(capsys.readouterr().out)
+        return (
+            [gpu.address for gpu in machine.gpus].index(answer["gpu"]) if answer["gpu"] else None,
+            answer["numa_node"],
+            answer["cpus"],
+        )
+
+    return dry_run
+
+
+def test_each_launchers_rank_leads_to_its_gpu_and_whole_cores(explain):
+    assert explain(LOCAL_RANK="5", SLURM_LOCALID="0") == (5, 1, "60-71,156-167")
+    assert explain(OMPI_COMM_WORLD_LOCAL_RANK="0") == (0, 0, "0-11,96-107")
+    assert explain(MPI_LOCALRANKID="1", CUDA_VISIBLE_DEVICES="7,2") == (2, 0, "0-47,96-143")
+    assert explain(SLURM_LOCALID="3", CUDA_VISIBLE_DEVICES="{uuid}") == (6, 1, "72-83,168-179")
+    assert explain(CUDA_VISIBLE_DEVICES="4,5") == (None, 1, "48-95,144-191")
+    assert explain(LOCAL_RANK="0", CUDA_VISIBLE_DEVICES="") == (None, None, None)
+
+
+def test_a_bad_entry_ends_the_list_as_it_does_for_cuda():
+    gpus = [Gpu(str(number), 0, (f"GPU-{number}abc",), permitted=number != 1) for number in range(4)]
+    assert [gpu.address for gpu in visible_gpus(gpus, "2, GPU-0a,-1,1")] == ["3", "0"]
+
+
+def test_ranks_get_disjoint_whole_cores_inside_the_grant_on_any_topology():
+    chance, bound = random.Random(6), 0
+    for _ in range(1500):
+        nodes = range(chance.randint(1, 4))
+        gpus = [Gpu(str(number), chance.choice(nodes)) for number in range(chance.randint(2, 8))]
+        cores = {
+            node: [(100 * node + core, 1000 + 100 * node + core) for core in range(24) if chance.random() < 0.8]
+            for node in nodes
+        }
+        visible, grant = chance.sample(gpus, chance.randint(2, len(gpus))), Grant(cores, frozenset(nodes[1:]))
+        one_each = chance.random() < 0.3
+        size = len(visible) * (1 if one_each else chance.randint(1, 2))
+        taken = []
+        for rank in range(size):
+            gpu = visible[rank % len(visible)]
+            binding = plan_binding(gpus, [gpu] if one_each else visible, Rank(rank, size), grant)
+            own = [core for core in cores[gpu.numa_node] if core[0] in binding.cpus]
+            assert (binding.gpu, set(binding.cpus)) == (gpu.address, {cpu for core in own for cpu in core})
+            assert binding.memory_nodes == ((gpu.numa_node,) if gpu.numa_node else ())
+            if "ranks share" not in binding.reason:
+                taken += binding.cpus
+                bound += 1
+        assert len(taken) == len(set(taken))
+    assert bound > 5000
+
+
+def test_it_does_not_bind_outside_the_grant_or_over_another_binding():
+    gpus, rank = [Gpu("a", 0), Gpu("b", 1)], Rank(1)
+    elsewhere = plan_binding(gpus, gpus, rank, Grant({0: [(0,)], 1: []}, frozenset({0})))
+    already = plan_binding(gpus, gpus, rank, Grant({0: [], 1: [(4,), (5,)]}, frozenset({0, 1}), narrowed=True))
+    assert [(binding.cpus, binding.is_fault) for binding in (elsewhere, already)] == [((), True), ((), False)]
+
+
+def test_arguments_status_environment_and_signals_pass_through():
+    def run(*command):
+        return subprocess.run([*RUN, *command], env={"PATH": os.defpath}, capture_output=True, timeout=60)
+
+    assert run("printf", "%s|", "--", "-h", "a b", b"\xff").stdout == b"--|-h|a b|\xff|"
+    assert run("env").stdout == f"PATH={os.defpath}\n".encode()
+    assert run("sh", "-c", "exit 42").returncode == 42
+    assert run("sh", "-c", "kill -PIPE $$").returncode == -signal.SIGPIPE
+    assert run("sh", "-c", "kill -XFSZ $$").returncode == -signal.SIGXFSZ
+    assert [run(command).returncode for command in ("no-such-command", "/dev/null")] == [127, 126]
