@@ -5,3 +5,4 @@
     gpunode_failure:
       task: "{{ ansible_failed_task.name }}"
       message: "{{ ansible_failed_result.msg | default('no message') }}"
+      stderr: "{{ ansible_failed_result.module_stderr | default('') }}"

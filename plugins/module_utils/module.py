@@ -41,7 +41,7 @@ def run_module(argument_spec: Options, step: Callable[[Changes, Options], Mappin
 def _account(changes: Changes, diff: bool) -> dict[str, Any]:
     account: dict[str, Any] = {"changed": bool(changes.done), "changes": changes.done}
     if diff and changes.done:
-        account["diff"] = [{"prepared": "\n".join(changes.done)}] + [
+        account["diff"] = [{"prepared": "".join(f"{change}\n" for change in changes.done)}] + [
             {"before_header": path, "after_header": path, "before": _readable(before), "after": _readable(after)}
             for path, (before, after) in changes.files.items()
         ]

@@ -40,7 +40,7 @@ def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: 
     last = verified if provisioned else preflight
     # A failure after the measurement is only the assertion of its verdict.
     if failure and ((check_mode and provisioned) or not last.get("objections")):
-        return Ending("failed", f"at: {failure['task']}", _lines(failure["message"]))
+        return Ending("failed", f"at: {failure['task']}", _lines(failure["message"]) + _lines(failure["stderr"])[-3:])
     if provisioned and (check_mode or "check" not in last):
         return Ending(
             "not verified", "check mode: nothing was changed" if check_mode else "the verify role was left out"

@@ -110,6 +110,7 @@ def write_inventory(path, hosts, ssh_config):
         "ansible_ssh_common_args": f"-F {shlex.quote(str(ssh_config))}",
         # By default a master connection would be shared with any other fleet's host of the same name.
         "ansible_control_path": f"%(directory)s/{hashlib.sha256(os.urandom(8)).hexdigest()[:8]}-%%h",
+        "ansible_user": "root",
         "ansible_python_interpreter": "/usr/bin/python3",
         "gpunode_nvidia_repository": "/srv/nvidia",
         "gpunode_nvidia_key_fingerprint": fingerprint(),

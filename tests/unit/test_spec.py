@@ -1,5 +1,6 @@
 import datetime
 import json
+import re
 
 import pytest
 import yaml
@@ -110,5 +111,5 @@ def test_roles_declare_every_variable_with_the_engines_default():
     "path", sorted(PROJECT.glob("inventories/*/group_vars/*.yml")), ids=lambda path: path.parts[-3]
 )
 def test_the_example_inventories_are_valid_with_every_comment_taken_in(path):
-    variables = yaml.safe_load(path.read_text().replace("\n#: ", "\n"))
+    variables = yaml.safe_load(re.sub(r"^# (?=[a-z_]+:|  )", "", path.read_text(), flags=re.MULTILINE))
     assert spec_from(variables)["expect"]["gpus"]

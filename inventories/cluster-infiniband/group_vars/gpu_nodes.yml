@@ -1,5 +1,5 @@
 ---
-# Lines that start with "#: " are examples to take in.
+# Take in the examples that you want.
 
 # What was ordered. Every check, now and later, judges against it.
 gpunode_expect:
@@ -16,9 +16,9 @@ local_storage_volumes:
     mount: /data
 
 # The subnet over which ranks find each other, if it is not the default route's.
-#: nccl_subnet: 192.0.2.0/24
+# nccl_subnet: 192.0.2.0/24
 
 # A site without internet.
-#: gpunode_nvidia_repository: https://mirror.example/nvidia
+# gpunode_nvidia_repository: https://mirror.example/nvidia
 
-#: gpunode_allow_reboot: true
+# gpunode_allow_reboot: true

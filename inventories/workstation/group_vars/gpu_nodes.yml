@@ -1,14 +1,14 @@
 ---
-# Nothing here is required. Lines that start with "#: " are examples to take in.
+# Nothing here is required. Take in the examples that you want.
 
 # Only a declared number shows that a GPU has gone missing.
-#: gpunode_expect: {gpus: 2}
+# gpunode_expect: {gpus: 2}
 
 # `gpunode facts` lists the disks. One that is in use or not blank is refused.
-#: local_storage_volumes:
-#:   - name: data
-#:     disks: {model: "Samsung SSD 990*", count: 4}
-#:     mount: /data
-#:     mode: "1777"
+# local_storage_volumes:
+#   - name: data
+#     disks: {model: "Samsung SSD 990*", count: 4}
+#     mount: /data
+#     mode: "1777"
 
-#: cuda_version: "12.8"
+# cuda_version: "12.8"

@@ -1,0 +1,80 @@
+"""Writes the docs' reference pages from the code: `make docs`."""
+
+import yaml
+
+from ansible_collections.gpunode.toolkit.plugins.module_utils.checks.registry import CHECKS
+from lab.workspace import PROJECT
+
+GENERATED = "<!-- Written by `make docs`. Edit the code, not this page. -->"
+
+
+def variables():
+    specs = {
+        role.name: yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]
+        for role in sorted((PROJECT / "roles").iterdir())
+    }
+    shared = {
+        name: option
+        for spec in specs.values()
+        for name, option in spec["options"].items()
+        if name.startswith("gpunode_")
+    }
+    shared["gpunode_hosts"] = {
+        "description": "The group or pattern that the playbooks work on. Give it with -e.",
+        "default": "gpu_nodes",
+    }
+    lines = [
+        "# Roles and variables",
+        "",
+        GENERATED,
+        "",
+        "Every role works alone as `gpunode.toolkit.NAME`, and has a tag of its name in `site.yml`.",
+    ]
+    lines += ["", "## Shared", *_table(shared)]
+    for role, spec in specs.items():
+        lines += [
+            "",
+            f"## {role}",
+            "",
+            f"{spec['short_description']}.",
+            *_table({name: option for name, option in spec["options"].items() if name not in shared}),
+        ]
+    return lines
+
+
+def _table(options):
+    def row(name, option):
+        default = f"`{yaml.safe_dump(option['default']).splitlines()[0]}`" if "default" in option else ""
+        words = option["description"]
+        return f"| `{name}` | {default} | {words if isinstance(words, str) else ' '.join(words)} |"
+
+    return (
+        ["", "| Variable | Default | Meaning |", "|---|---|---|", *(row(*entry) for entry in sorted(options.items()))]
+        if options
+        else []
+    )
+
+
+def checks():
+    lines = [
+        "# The checks",
+        "",
+        GENERATED,
+        "",
+        "[Checking a machine](checking.md) says how to raise, lower, tune and waive them.",
+    ]
+    for check in CHECKS.values():
+        lines += ["", f"## {check.id}", "", check.measures, "", check.matters]
+    return lines
+
+
+def pages():
+    return {
+        PROJECT / "docs" / name: "\n".join(write()) + "\n"
+        for name, write in (("variables.md", variables), ("checks.md", checks))
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text)
