@@ -4,7 +4,7 @@ DOCUMENTATION = r"""
 name: spec
 short_description: The current host's spec, from its inventory variables
 description:
-  - Gathers C(gpunode_expect), C(gpunode_severity), C(gpunode_waivers) and the roles' variables into one spec.
+  - Gathers C(gpunode_expect), the other C(gpunode_) variables and the roles' own into one spec.
   - A wrong value is an error that names the variable and the host.
 author: The gpunode contributors
 """

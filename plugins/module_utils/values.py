@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,7 @@ GIB = 1 << 30
 
 def integer(text: str | None, base: int = 10) -> int | None:
     try:
-        return int(text or "", base)
+        return int(text, base) if text and len(text) < 100 else None
     except ValueError:
         return None
 
@@ -21,6 +22,12 @@ def leading_number(text: str | None) -> float | None:
     word = (text or "").strip().partition(" ")[0]
     is_number = word.isascii() and len(word) < 20 and word.removeprefix("-").replace(".", "", 1).isdigit()
     return float(word) if is_number else None
+
+
+def version_in(text: str | None) -> str | None:
+    """A driver's version, which has two or three parts: 595.80, 580.65.06."""
+    match = re.search(r"\b[0-9]{3,4}\.[0-9]{2,3}(\.[0-9]{2,3})?\b", text or "")
+    return match[0] if match else None
 
 
 def version_key(version: str) -> tuple[int, ...]:

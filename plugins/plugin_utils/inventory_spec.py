@@ -11,7 +11,7 @@ from ..module_utils.spec.model import CudaPins, DriverPins, Nccl, Roce, StorageS
 from ..module_utils.spec.parse import parse_spec, spec_as_json
 from ..module_utils.spec.schema import Invalid
 
-SHARED = ("expect", "severity", "waivers")
+SHARED = ("expect", "severity", "thresholds", "waivers")
 SECTIONS = {
     "nvidia_driver": ("driver", DriverPins._fields),
     "cuda": ("cuda", CudaPins._fields),

@@ -54,6 +54,7 @@ def _processors(tree, machine):
         )
         if not machine.virtual:
             policy = f"{CPUS}/cpufreq/policy{socket * machine.cores}"
+            tree.link(f"{CPUS}/cpu{socket * machine.cores}/cpufreq", policy)
             tree.write(policy, scaling_governor=machine.governor, scaling_driver="acpi-cpufreq")
             tree.write(policy, cpuinfo_max_freq=machine.max_mhz * 1000, scaling_max_freq=machine.max_mhz * 1000)
             watts = machine.package_watts * 10**6

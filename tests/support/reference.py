@@ -3,6 +3,7 @@
 import yaml
 
 from ansible_collections.gpunode.toolkit.plugins.module_utils.checks.registry import CHECKS
+from ansible_collections.gpunode.toolkit.plugins.module_utils.output.explanation import paragraphs
 from lab.workspace import PROJECT
 
 GENERATED = "<!-- Written by `make docs`. Edit the code, not this page. -->"
@@ -64,7 +65,7 @@ def checks():
         "[Checking a machine](checking.md) says how to raise, lower, tune and waive them.",
     ]
     for check in CHECKS.values():
-        lines += ["", f"## {check.id}", "", check.measures, "", check.matters]
+        lines += ["", f"## {check.id}", "", *(f"- **{title}:** {text}" for title, text in paragraphs(check).items())]
     return lines
 
 

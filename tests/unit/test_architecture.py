@@ -22,15 +22,17 @@ MAY_IMPORT = {
     "values": set(),
     **dict.fromkeys(("facts", "knowledge", "spec"), DATA),
     "host": {"errors", "values"},
-    "probes": {*DATA, "host"},
+    "parsers": DATA,
+    "probes": {*DATA, "host", "parsers"},
+    "capture": {*DATA, "host", "parsers", "probes"},
     "plans": DATA,
     "checks": {*DATA, "plans"},
     "output": {*DATA, "plans", "checks"},
     "apply": {*DATA, "host", "probes", "plans", "checks", "output", "cli"},  # cli: in order to install it
-    "cli": {*DATA, "host", "probes", "plans", "checks", "output", "apply"},
+    "cli": {*DATA, "host", "probes", "plans", "checks", "output", "apply", "parsers", "capture"},
     "module": {"errors", "values", "host"},
 }
-PURE = (*DATA, "plans", "checks", "output")
+PURE = (*DATA, "parsers", "plans", "checks", "output")
 TOUCHES_A_MACHINE = {
     "os",
     "subprocess",

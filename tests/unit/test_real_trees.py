@@ -6,7 +6,8 @@ import re
 import pytest
 
 from plugins.module_utils.host.live import LiveHost
-from plugins.module_utils.probes import cpu, network, pci, pci_config, topology
+from plugins.module_utils.parsers import pci_config
+from plugins.module_utils.probes import cpu, network, pci, topology
 from plugins.module_utils.probes.gather import gather
 from plugins.module_utils.values import GIB, MIB, format_size
 from support.real_trees import decoded_by, hex_dumps, link_in, unpack

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from ..errors import ChangeError, InputError, Refusal
 from ..facts.network import ETHERNET, Qos, RdmaPort
 from ..facts.node import Facts
+from ..host.base import Gap
 from ..host.changes import Changes
 from ..plans.roce import SETTINGS, describe, drift, plan_roce, unsupported, wanted
 from ..probes import network
 from ..probes.activity import ssh_client
-from ..probes.gap import Gap
 from ..probes.roce import KEPT, RDMA_CM, Files, qos_of
 from ..spec.model import Roce, Spec
 from ..spec.parse import spec_as_text, spec_from_text

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from ..facts.node import Facts
 from ..facts.pci import Bar, Device
 from ..knowledge.gpus import architecture_of, model_of
+from ..knowledge.platforms import has_smt
 from ..spec.model import Spec
 from ..values import GIB, MIB, format_size
-from .model import Finding, check, failed, need, passed, skipped, unread, warned
+from .model import HOST, Finding, check, failed, need, need_bare_metal, passed, skipped, unread, warned
 
 FIRST_RESIZABLE = (8, 0)  # Ampere
 
@@ -20,7 +21,7 @@ FIRST_RESIZABLE = (8, 0)  # Ampere
     matters="The CPU, peer GPUs and NICs reach GPU memory through it. A small one limits peer-to-peer and GPUDirect "
     "mappings; it does not reduce the memory that CUDA can use.",
     advice=True,
-    blocks=True,
+    setting="Advanced > PCI Subsystem Settings > Re-Size BAR Support. It needs Above 4G Decoding on, and CSM off.",
 )
 def resizable_bar(facts: Facts, spec: Spec) -> Iterator[Finding]:
     for gpu in need(facts.pci, "pci").gpus:
@@ -36,6 +37,15 @@ def resizable_bar(facts: Facts, spec: Spec) -> Iterator[Finding]:
             where = "the hypervisor host's BIOS" if facts.system.virtual else "the BIOS"
             remedy = f"Turn on Resizable BAR and Above 4G Decoding in {where}, and turn off CSM."
             yield warned(gpu.address, size, full, f"its aperture is {size}, and could be {full}", remedy)
+
+
+def _unassigned(facts: Facts, address: str, bars: str) -> Finding:
+    remedy = (
+        "Give the VM a larger 64-bit MMIO window, and boot it by UEFI."
+        if facts.system.virtual
+        else "Turn on Above 4G Decoding in the BIOS, and turn off CSM. If it is on, boot with pci=realloc."
+    )
+    return failed(address, f"{bars} unassigned", "every BAR assigned", f"no address for {bars}", remedy)
 
 
 def _possible_aperture(gpu: Device, aperture: Bar) -> int | None:
@@ -55,20 +65,24 @@ def _possible_aperture(gpu: Device, aperture: Bar) -> int | None:
     "bios.above_4g",
     measures="Whether each of a GPU's memory BARs was given an address, and whether any lies above 4 GiB.",
     matters="Large BARs only fit above 4 GiB. The driver can't start a GPU that has a BAR without an address.",
-    blocks=True,
+    setting="Advanced > PCI Subsystem Settings > Above 4G Decoding. Dell: Integrated Devices > Memory Mapped I/O "
+    "above 4GB.",
 )
 def above_4g(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    # Where the BARs themselves can be seen, they have the last word: a failed first try is often mended.
+    seen = (
+        {gpu.address for gpu in facts.pci.gpus if any(bar.start or not bar.assigned for bar in gpu.bars or ())}
+        if facts.pci
+        else set()
+    )
+    for event in facts.kernel_log or ():
+        if event.kind == "bar" and event.address not in seen and not event.reset_since:
+            yield _unassigned(facts, event.address, "a BAR")
     for gpu in need(facts.pci, "pci").gpus:
         unassigned = [f"BAR {bar.number}" for bar in gpu.bars or () if not bar.assigned]
         starts = [bar.start for bar in gpu.bars or () if bar.start]
         if unassigned:
-            remedy = (
-                "Give the VM a larger 64-bit MMIO window, and boot it by UEFI."
-                if facts.system.virtual
-                else "Turn on Above 4G Decoding in the BIOS, and turn off CSM. If it is on, boot with pci=realloc."
-            )
-            bars = ", ".join(unassigned)
-            yield failed(gpu.address, f"{bars} unassigned", "every BAR assigned", f"no address for {bars}", remedy)
+            yield _unassigned(facts, gpu.address, ", ".join(unassigned))
         elif not starts:
             yield unread(facts, gpu.address, "the addresses of the GPU's BARs")
         elif max(starts) >= 4 * GIB:
@@ -77,4 +91,52 @@ def above_4g(facts: Facts, spec: Spec) -> Iterator[Finding]:
             yield skipped("all its BARs fit below 4 GiB, which tells nothing of the setting", gpu.address)
 
 
-CHECKS = (resizable_bar, above_4g)
+@check(
+    "bios.boot_mode",
+    measures="Whether the machine booted by UEFI.",
+    matters="A legacy (CSM) boot rules out Resizable BAR, and on many boards Above 4G Decoding too.",
+    advice=True,
+    setting="Boot > CSM or Boot Mode. The system must then be installed for UEFI.",
+)
+def boot_mode(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    need_bare_metal(facts)
+    system = facts.system
+    if system.uefi:
+        yield passed(HOST, "UEFI")
+    elif system.machine not in (None, "x86_64"):
+        yield skipped("only x86 has a legacy boot")
+    elif system.uefi is None:
+        yield skipped("a container hides the firmware") if system.container else unread(facts, HOST, "/sys/firmware")
+    else:
+        yield warned(
+            HOST, "legacy", "UEFI", "it booted in legacy (CSM) mode", "Turn off CSM, and install the system for UEFI."
+        )
+
+
+@check(
+    "bios.smt",
+    measures="Whether a processor that has SMT (Hyper-Threading) runs with it.",
+    matters="Data loaders wait on memory and I/O, and a second thread on each core keeps more of them running.",
+    advice=True,
+    setting="Advanced > CPU Configuration > Hyper-Threading, or AMD CBS > SMT Control. Dell: Logical Processor.",
+)
+def smt(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    need_bare_metal(facts)
+    cpu = need(facts.cpu, "cpu")
+    by_kernel = cpu.smt in ("off", "forceoff")
+    if not (cpu.cores and cpu.threads):
+        yield unread(facts, HOST, "the CPU topology")
+    elif cpu.threads > cpu.cores:
+        yield passed(HOST, f"{cpu.threads} threads on {cpu.cores} cores")
+    elif by_kernel or has_smt(cpu.model):
+        remedy = (
+            "Remove nosmt from the kernel's command line."
+            if by_kernel
+            else "Turn on Hyper-Threading (SMT) in the BIOS."
+        )
+        yield warned(HOST, "off", "on", f"SMT is off: {cpu.cores} cores run one thread each", remedy)
+    else:
+        yield skipped("this processor is not known to have SMT")
+
+
+CHECKS = (resizable_bar, above_4g, boot_mode, smt)

@@ -13,13 +13,15 @@ from ..plans.nccl import BEGIN, plan_nccl, values_in
 from ..plans.rails import card_of, compute_ports
 from ..spec.model import Spec
 from ..values import counted
-from .model import HOST, Finding, check, failed, need, passed, skipped, unread, warned
+from .model import HOST, Finding, Inapplicable, check, failed, need, need_all, passed, skipped, unread, warned
 
 CABLE = "Check its cable, its optics and the switch port."
 
 
 def _rails(facts: Facts, spec: Spec) -> list[RdmaPort]:
     need(facts.network, "network")
+    if spec.nccl.hcas:
+        need_all(facts, "ports")
     return compute_ports(facts, spec.nccl.hcas)
 
 
@@ -32,7 +34,7 @@ def port_state(facts: Facts, spec: Spec) -> Iterator[Finding]:
     ports, declared = _rails(facts, spec), spec.expect.rdma_ports
     active = sum(port.state == "ACTIVE" for port in ports)
     on_card = Counter(map(card_of, ports))
-    if declared and len(ports) < declared:
+    if declared and len(ports) < declared and facts.lists_all("ports"):
         message = f"there are {counted(len(ports), 'compute port')}, not the declared {declared}"
         yield failed(HOST, str(len(ports)), str(declared), message, "Look for the NIC in lspci and in the kernel log.")
     for port in ports:
@@ -80,18 +82,17 @@ def port_rate(facts: Facts, spec: Spec) -> Iterator[Finding]:
 )
 def quality_of_service(facts: Facts, spec: Spec) -> Iterator[Finding]:
     if not any(port.link_layer == ETHERNET for port in need(facts.network, "network").rdma_ports):
-        yield skipped("there is no RoCE port")
-        return
+        raise Inapplicable("there is no RoCE port")
     kept = facts.roce.kept if facts.roce else None
     roce = spec.roce or kept
     if roce is None:
-        yield skipped("no RoCE settings are declared")
-        return
+        raise Inapplicable("no RoCE settings are declared")
+    measured = need(facts.roce, "roce").ports
     # Only the run that provisioned the node knew which port carried its connection.
     if roce.interfaces is None and kept:
         roce = roce._replace(interfaces=kept.interfaces)
     for port in qos.plan_roce(facts, roce, spec.nccl.hcas).ports:
-        have = need(facts.roce, "roce").ports[str(port.interface)]
+        have = measured[str(port.interface)]
         want = qos.wanted(roce, have)
         if drifted := qos.drift(have, want):
             observed, expected = qos.describe(have, drifted), qos.describe(want, drifted)
@@ -112,8 +113,7 @@ def quality_of_service(facts: Facts, spec: Spec) -> Iterator[Finding]:
 def nccl_config(facts: Facts, spec: Spec) -> Iterator[Finding]:
     conf = need(facts.stack, "stack").nccl_conf
     if not conf:
-        yield skipped("there is no /etc/nccl.conf")
-        return
+        raise Inapplicable("there is no /etc/nccl.conf")
     values, ports = values_in(conf), need(facts.network, "network").rdma_ports
     hcas = values.get("NCCL_IB_HCA", "")
     listed = [name.partition(":")[0] for name in hcas[1:].split(",")] if hcas.startswith("=") else []

@@ -1,63 +1,155 @@
-"""Whether the GPUs that should be there are."""
+"""Whether the GPUs that should be there are, answer, and are alike."""
 
 from __future__ import annotations
 
-import re
+from collections import Counter
 from collections.abc import Iterator
 
+from ..facts.gpu import GpuStatus, Smi
 from ..facts.node import Facts
-from ..facts.pci import Device
+from ..knowledge.gpus import name_words
+from ..knowledge.xids import FELL_OFF_THE_BUS
 from ..spec.model import Spec
 from ..values import counted
-from .model import HOST, Finding, check, failed, need, passed, skipped, warned
+from .gpu_status import ASK_AGAIN, RESET, need_driver
+from .model import HOST, Finding, check, errored, failed, need, need_all, passed, warned
+from .xid import POWER_CYCLE, fatal_events
+
+# From nvidia-smi's manual.
+FAILING_EXITS = {8: "a GPU's power cable is not attached", 10: "a GPU's interrupts do not arrive", 15: "a GPU is lost"}
+CORRUPT_INFOROM = 14
 
 
 @check(
     "gpu.count",
-    measures="The GPUs on the PCI bus against the declared `gpus` and `gpu_model`, and those that the driver has.",
+    measures="The GPUs on the PCI bus against the declared `gpus` and `gpu_model`, and against those that the driver "
+    "has.",
     matters="A node that lost a GPU looks healthy from inside: only a declared number shows that one is missing.",
-    blocks=True,
 )
 def count(facts: Facts, spec: Spec) -> Iterator[Finding]:
-    if facts.system.wsl:
-        yield skipped("under WSL the GPUs are not on the PCI bus")
-        return
-    gpus, declared, model = need(facts.pci, "pci").gpus, spec.expect.gpus, spec.expect.gpu_model
+    # Under WSL the GPUs are not on the bus.
+    gpus = need(facts.smi, "smi").gpus if facts.system.wsl else need(facts.pci, "pci").gpus
+    declared, model = spec.expect.gpus, spec.expect.gpu_model
+    for gpu in gpus:
+        if model and gpu.name and not name_words(model) <= name_words(gpu.name):
+            remedy = "Check that this is the machine that was ordered, or correct gpu_model."
+            yield failed(gpu.address, gpu.name, model, f"it is a {gpu.name}, not the declared {model}", remedy)
+    yield from (finding._replace(blocks=False) for finding in _driven(facts))
+    need_all(facts, "gpus")
     found = counted(len(gpus), "GPU")
     if declared not in (None, len(gpus)):
         remedy = "Power-cycle the node. If the count is still wrong, check each GPU's seating and power, or the spec."
-        yield failed(
-            HOST, str(len(gpus)), str(declared), f"the PCI bus has {found}, not the declared {declared}", remedy
-        )
+        yield failed(HOST, str(len(gpus)), str(declared), f"it has {found}, not the declared {declared}", remedy)
     elif declared is None and not gpus:
-        yield warned(HOST, "0", "1 or more", "the PCI bus has no GPU", "If that is right, declare `gpus: 0`.")
+        yield warned(HOST, "0", "1 or more", "it has no GPU", "If that is right, declare `gpus: 0`.")
     else:
         yield passed(HOST, str(len(gpus)), None if declared is None else str(declared))._replace(message=found)
-    for gpu in gpus:
-        if model and not _is_model(gpu, model):
-            remedy = "Check that this is the machine that was ordered, or correct gpu_model."
-            yield failed(gpu.address, gpu.name, model, f"it is a {gpu.name}, not the declared {model}", remedy)
-    yield from _driven(facts)
-
-
-def _is_model(gpu: Device, declared: str) -> bool:
-    """By whole words, so that A10 is no A100 and "NVIDIA H100-SXM" is an H100 SXM5."""
-
-    def words(name: str) -> set[str]:
-        spaced = re.sub(r"(rtx)(\d)", r"\1 \2", re.sub(r"(sxm)\d", r"\1", name.lower()))
-        return {word for word in re.findall(r"[a-z0-9]+", spaced) if not word.startswith("hbm")}
-
-    return words(declared) - {"nvidia", "geforce", "tesla", "amd"} <= words(gpu.name)
 
 
 def _driven(facts: Facts) -> Iterator[Finding]:
-    if facts.stack and facts.stack.loaded:
-        for gpu in need(facts.pci, "pci").nvidia_gpus:
-            if gpu.driver != "nvidia":
-                holder = gpu.driver or "no driver"
-                remedy = "Read the NVRM lines of the kernel log. If the GPU is meant for a VM, waive this."
-                message = f"it is on the PCI bus but is bound to {holder}"
-                yield failed(gpu.address, holder, "nvidia", message, remedy)._replace(blocks=False)
+    """The PCI bus against the driver."""
+    gpus, smi = facts.pci.nvidia_gpus if facts.pci else (), facts.smi
+    remedy = "Read the NVRM lines of the kernel log. If the GPU is meant for a VM, waive this."
+    # A job or a container that was given some of the GPUs sees only those.
+    is_listing = smi and not smi.problem and facts.lists_all("smi") and not (smi.usable == len(smi.gpus) < len(gpus))
+    for gpu in gpus:
+        if facts.stack and facts.stack.loaded and gpu.driver != "nvidia":
+            holder = gpu.driver or "no driver"
+            yield failed(gpu.address, holder, "nvidia", f"it is on the PCI bus but is bound to {holder}", remedy)
+        elif smi and is_listing and not smi.gpu(gpu.address):
+            yield failed(gpu.address, "absent", "listed", "it is on the PCI bus but not in nvidia-smi", remedy)
 
 
-CHECKS = (count,)
+@check(
+    "gpu.responds",
+    measures="Whether each GPU is on the bus, answers nvidia-smi and needs no reset. A timeout alone is unknown. It "
+    "fails with a fatal Xid, or when an earlier nvidia-smi has been stuck for over `stuck_seconds`.",
+    matters="A wedged GPU hangs every job that touches it. But nvidia-smi is also slow on a node that is merely busy.",
+)
+def responds(facts: Facts, spec: Spec, *, stuck_seconds: float = 60) -> Iterator[Finding]:
+    smi, fatal = facts.smi, fatal_events(facts)
+    gone = [gpu.address for gpu in (facts.pci.gpus if facts.pci else ()) if gpu.config == "all-ones"]
+    gone += [*(smi.lost if smi else ()), *(event.address for event in fatal if event.code == FELL_OFF_THE_BUS)]
+    for address in dict.fromkeys(gone):
+        yield failed(address, "off the bus", "present", "it has fallen off the bus", POWER_CYCLE)
+    for event in facts.kernel_log or ():
+        if event.kind == "init" and not event.reset_since and not (smi and smi.gpu(event.address)):
+            message = f"the driver failed to start it {counted(event.times, 'time')}"
+            yield warned(
+                event.address, "RmInitAdapter failed", "started", message, "Read the NVRM lines of the kernel log."
+            )
+    if gone and not (smi and smi.gpus):
+        return
+    need_driver(facts)
+    smi = need(smi, "smi")
+    yield from _of_the_tool(smi, bool(fatal), stuck_seconds)
+    yield from (_answers(gpu) for gpu in smi.gpus if gpu.address not in gone)
+
+
+def _of_the_tool(smi: Smi, has_fatal_xid: bool, stuck_seconds: float) -> Iterator[Finding]:
+    if smi.exit_status in FAILING_EXITS and not smi.lost:
+        yield failed(
+            HOST,
+            f"exit status {smi.exit_status}",
+            "0",
+            f"nvidia-smi says that {FAILING_EXITS[smi.exit_status]}",
+            POWER_CYCLE,
+        )
+    elif smi.exit_status is None and has_fatal_xid:
+        yield failed(
+            HOST, "no answer", "an answer", "nvidia-smi hangs, after a fatal Xid", "Drain the node, and reboot it."
+        )
+    elif smi.exit_status is None and (smi.stuck_seconds or 0) > stuck_seconds:
+        message = f"nvidia-smi hangs, and an earlier one has been stuck for {smi.stuck_seconds} s"
+        yield failed(HOST, "no answer", "an answer", message, "Drain the node, and reboot it.")
+    elif smi.problem:
+        yield errored(HOST, f"not measured: {smi.problem}", ASK_AGAIN)
+    elif smi.exit_status == CORRUPT_INFOROM:
+        yield warned(
+            HOST, "corrupt", "intact", "a GPU's InfoROM is corrupt", "nvidia-smi names it. Report it to the vendor."
+        )
+
+
+def _answers(gpu: GpuStatus) -> Finding:
+    if gpu.recovery not in (None, "None"):
+        return failed(gpu.address, str(gpu.recovery), "None", f"the driver asks for recovery: {gpu.recovery}", RESET)
+    if {"temperature", "throttle"} <= set(gpu.errors):
+        return failed(gpu.address, "errors", "readings", "it answers nvidia-smi with errors", RESET)
+    if "recovery" in gpu.errors:
+        return errored(gpu.address, "nvidia-smi could not tell whether it needs a reset", ASK_AGAIN)
+    return passed(gpu.address, "it answers")
+
+
+@check(
+    "gpu.uniform",
+    measures="Whether all the GPUs are of one model, and those of one model have one VBIOS.",
+    matters="A job runs at the pace of its slowest GPU, and a replaced board with another VBIOS can clock differently.",
+    advice=True,
+)
+def uniform(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    gpus = need(facts.smi, "smi").gpus if facts.system.wsl else need(facts.pci, "pci").gpus
+    models = Counter(gpu.name for gpu in gpus if gpu.name)
+    if len(models) > 1:
+        mixture = _tally(models)
+        yield warned(
+            HOST, mixture, "one model", f"the GPUs differ: {mixture}", "Keep each job to one model, or waive this."
+        )
+    elif models:
+        yield passed(HOST, _tally(models))
+    statuses = facts.smi.gpus if facts.smi else ()
+    for name in dict.fromkeys(gpu.name for gpu in statuses):
+        versions = Counter(gpu.vbios for gpu in statuses if gpu.name == name and gpu.vbios)
+        for gpu in (gpu for gpu in statuses if gpu.name == name and gpu.vbios):
+            usual = versions.most_common(1)[0][0]
+            if gpu.vbios != usual:
+                message = f"its VBIOS is {gpu.vbios}, and {versions[usual]} of its like have {usual}"
+                yield warned(
+                    gpu.address, str(gpu.vbios), usual, message, "Ask the vendor for one VBIOS on all of them."
+                )
+
+
+def _tally(names: Counter[str]) -> str:
+    return ", ".join(f"{number} x {name}" for name, number in names.items())
+
+
+CHECKS = (count, responds, uniform)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..errors import Refusal
 from ..facts.node import Facts
 from ..spec.model import Spec
-from .model import FAIL, HOST, SKIP, UNKNOWN, WARN, Check, Finding, Unread, failed, gap, skipped
+from .model import FAIL, HOST, SKIP, UNKNOWN, WARN, Check, Finding, Inapplicable, Unread, errored, failed, gap, skipped
 from .registry import CHECKS
 
 FORMAT = 1
@@ -52,13 +52,19 @@ def judge(facts: Facts, spec: Spec, now: float, checks: Iterable[Check] = CHECKS
         could_fail = severity == FAIL or (severity is None and not check.advice)
         in_doubt |= could_fail and any(finding.status == UNKNOWN for finding in judged)
         findings += judged
+    for name in facts.excerpt.cut_off if facts.excerpt else ():
+        cut = errored(HOST, f"{name} is cut off, and was judged as far as it goes", "Get the whole output.")
+        findings.append(cut._replace(check="input.complete", blocks=False))
+        in_doubt = True
     is_failed = any(finding.status == FAIL for finding in findings)
     return Result(NOT_READY if is_failed else UNDECIDED if in_doubt else READY, tuple(findings), facts)
 
 
 def _findings(check: Check, facts: Facts, spec: Spec) -> Iterator[Finding]:
     try:
-        yield from check.judge(facts, spec)
+        yield from check.judge(facts, spec, **spec.thresholds.get(check.id, {}))
+    except Inapplicable as reason:
+        yield skipped(str(reason))
     except Unread as missing:
         yield gap(facts, str(missing))
     except Refusal as refusal:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..facts.node import Facts
-from ..facts.pci import MELLANOX, Device, Hop
+from ..facts.pci import MELLANOX, Aer, Device, Hop
 from ..knowledge.gpus import model_of
 from ..spec.model import Spec
-from .model import FAIL, PASS, SKIP, UNKNOWN, WARN, Finding, check, failed, need, passed, skipped, unread, warned
+from ..values import counted
+from .model import Finding, check, failed, need, need_bare_metal, passed, skipped, unread, warned, worst
 
 RESEAT = "Power off, then reseat the card and its riser or cable. Check the slot's bifurcation in the BIOS."
+RETRAIN = "Check the slot's speed in the BIOS; then power off, and reseat the card and its riser or cable."
 IN_A_GUEST = "a guest sees the links that its hypervisor makes up"
-WORST_FIRST = (FAIL, UNKNOWN, WARN, PASS, SKIP)
 
 
 def rdma_nics(facts: Facts) -> list[Device]:
@@ -49,16 +50,12 @@ def link_name(device: Device, hop: Hop) -> str:
     return "its link" if hop.device is device else f"the link above it, at {hop.device.address},"
 
 
-def worst(findings: list[Finding]) -> Finding:
-    return min(findings, key=lambda finding: WORST_FIRST.index(finding.status))
-
-
 @check(
     "pcie.link_width",
     measures="The lanes of every link from each GPU, RDMA NIC and NVMe drive to the root, against what both ends can "
     "do and against a declared `gpu_link_width`.",
     matters="A link that trained at half its width carries half the data, and the slowest rank sets the job's pace.",
-    blocks=True,
+    setting="Advanced > Chipset or IIO Configuration > the slot's bifurcation.",
 )
 def link_width(facts: Facts, spec: Spec) -> Iterator[Finding]:
     pci = need(facts.pci, "pci")
@@ -100,4 +97,127 @@ def _width(facts: Facts, device: Device, hop: Hop, declared: int | None) -> Find
     return warned(subject, f"x{width}", f"x{card}", f"{name} runs at x{width} of x{card}: {cause}", remedy)
 
 
-CHECKS = (link_width,)
+@check(
+    "pcie.link_speed",
+    measures="The speed of the same links. A GPU's own is judged only while it is at least `busy_percent` busy.",
+    matters="Each PCIe generation lost halves the bandwidth. An idle GPU slows its link on purpose, which is no fault.",
+    setting="Advanced > Chipset or IIO Configuration > the slot's Link Speed: Auto, or the card's generation.",
+)
+def link_speed(facts: Facts, spec: Spec, *, busy_percent: float = 50) -> Iterator[Finding]:
+    pci = need(facts.pci, "pci")
+    for device in data_devices(facts):
+        if why_not := without_real_link(facts, device):
+            yield skipped(why_not, device.address)
+        else:
+            yield worst(_speed(facts, device, hop, busy_percent) for hop in pci.hops(device))
+
+
+def _speed(facts: Facts, device: Device, hop: Hop, busy_percent: float) -> Finding:
+    subject, name = device.address, link_name(device, hop)
+    is_gpus_own = hop.device in need(facts.pci, "pci").gpus
+    status = facts.smi.gpu(subject) if facts.smi and is_gpus_own else None
+    speed, card = hop.device.link.speed, hop.device.link.max_speed
+    slot = hop.port.link.max_speed if hop.port else status.slot_speed if status else None
+    if speed is None or card is None or (slot is None and speed < card and device.path):
+        return unread(facts, subject, f"the speed of {name.rstrip(',')}")
+    both = min(card, slot or card)
+    # Load comes and goes, so the driver's reading of the link, taken with the load's, must agree.
+    is_loaded = status and (status.busy_percent or 0) >= busy_percent and (status.link.speed or 0) < both
+    if speed < both and (is_loaded or not is_gpus_own):
+        message = f"{name} runs at {speed:g} GT/s{' under load' if is_gpus_own else ''}"
+        if slot is None:
+            return warned(subject, f"{speed:g} GT/s", f"{card:g} GT/s", f"{message}; its slot can't be seen", RETRAIN)
+        return failed(
+            subject, f"{speed:g} GT/s", f"{both:g} GT/s", f"{message}, though both ends can do {both:g}", RETRAIN
+        )
+    if both < min(card, device.link.max_speed or card):
+        message = f"{name} is held to {both:g} GT/s by its slot, and could do {card:g}"
+        remedy = (
+            "Move the card to a faster slot, or raise the slot's speed in the BIOS. If the board is built so, "
+            "waive this."
+        )
+        return warned(subject, f"{both:g} GT/s", f"{card:g} GT/s", message, remedy)
+    if speed < both:
+        return skipped("an idle GPU slows its link, so its speed is judged only under load", subject)
+    return passed(subject, f"{speed:g} GT/s", f"{both:g} GT/s")
+
+
+@check(
+    "pcie.errors",
+    measures="AER's counts on the same links, and the GPUs' replay counts. Fatal errors fail. Other uncorrectable "
+    "ones, replay rollovers, over `correctable_per_hour` since boot or over `replays` warn.",
+    matters="A link that has to resend is slow, and is often about to drop its device.",
+)
+def errors(facts: Facts, spec: Spec, *, correctable_per_hour: float = 100, replays: float = 1000) -> Iterator[Finding]:
+    pci, hours = need(facts.pci, "pci"), max(1, (facts.system.uptime or 0) / 3600)
+    for device in data_devices(facts):
+        findings = [*_replays(facts, device, replays)]
+        for end in (device, *map(pci.bridge, device.path)):
+            if end and end.aer:
+                where = "" if end is device else f" at {end.address} above it"
+                findings.append(_aer(device.address, end.aer, where, correctable_per_hour * hours))
+        nothing = (
+            unread(facts, device.address, "") if facts.excerpt else skipped("it has no error counters", device.address)
+        )
+        yield worst(findings or [nothing])
+
+
+def _aer(subject: str, aer: Aer, where: str, most_correctable: float) -> Finding:
+    for count, most, kind, verdict in (
+        (aer.fatal, 0, "fatal", failed),
+        (aer.nonfatal, 0, "uncorrectable", warned),
+        (aer.correctable, most_correctable, "correctable", warned),
+    ):
+        if count > most:
+            return verdict(
+                subject,
+                str(count),
+                f"at most {most:.0f}",
+                f"{counted(count, f'{kind} error')} since boot{where}",
+                RESEAT,
+            )
+    return passed(subject, "no errors of note")
+
+
+def _replays(facts: Facts, device: Device, most: float) -> Iterator[Finding]:
+    status = facts.smi.gpu(device.address) if facts.smi else None
+    if status and status.replay_rollovers:
+        message = f"its link retrained {counted(status.replay_rollovers, 'time')} after replays failed"
+        yield warned(device.address, str(status.replay_rollovers), "0", message, RESEAT)
+    elif status and (status.replays or 0) > most:
+        yield warned(
+            device.address,
+            str(status.replays),
+            f"at most {most:g}",
+            f"its link replayed {status.replays} packets",
+            RESEAT,
+        )
+    elif status and status.replays is not None:
+        yield passed(device.address, "no errors of note")
+
+
+@check(
+    "bios.aspm",
+    measures="Whether link power saving (ASPM) is on, on the same links.",
+    matters="A link that sleeps adds microseconds to the transfer that wakes it, and some devices drop off when it "
+    "does.",
+    advice=True,
+    setting="Advanced > PCI Subsystem Settings > ASPM Support, or a performance profile.",
+)
+def aspm(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    need_bare_metal(facts)
+    for device in data_devices(facts):
+        states = [hop.device.link.aspm for hop in need(facts.pci, "pci").hops(device)]
+        if why_not := without_real_link(facts, device):
+            yield skipped(why_not, device.address)
+        elif state := next((state for state in states if state not in (None, "off")), None):
+            remedy = (
+                "Turn off ASPM in the BIOS, or boot with pcie_aspm.policy=performance. (pcie_aspm=off leaves it "
+                "as it is.)"
+            )
+            yield warned(device.address, state, "off", f"ASPM {state} is on", remedy)
+        else:
+            yield unread(facts, device.address, "its ASPM state") if None in states else passed(device.address, "off")
+
+
+CHECKS = (link_width, link_speed, errors, aspm)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
 from ..facts.node import Facts
-from ..spec.model import Spec
 
 T = TypeVar("T")
 PASS, WARN, FAIL, UNKNOWN, SKIP = "pass", "warn", "fail", "unknown", "skip"
 HOST = "host"  # the subject of what is about no single part
+NOT_COVERED = "the files don't cover this"
+AS_ROOT = "Run as root, who can read it."
 
 
 class Finding(NamedTuple):
@@ -26,7 +27,8 @@ class Finding(NamedTuple):
     check: str = ""
 
 
-Judge = Callable[[Facts, Spec], Iterable[Finding]]
+# It takes facts and spec. Its keyword-only parameters are its thresholds, which the spec can set.
+Judge = Callable[..., Iterable[Finding]]
 
 
 class Check(NamedTuple):
@@ -35,21 +37,47 @@ class Check(NamedTuple):
     measures: str
     matters: str
     advice: bool = False  # it never fails, unless the spec raises it
-    blocks: bool = False  # provisioning can't mend its failure, and so does not start
+    setting: str | None = None  # where the BIOS usually has it
+
+    @property
+    def blocks(self) -> bool:
+        """Whether its failure stops provisioning, which can't mend the hardware or the BIOS."""
+        return self.id == "gpu.count" or self.id.startswith(("bios.", "pcie.", "memory."))
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return dict(self.judge.__kwdefaults__ or {})
 
 
-def check(id: str, measures: str, matters: str, advice: bool = False, blocks: bool = False) -> Callable[[Judge], Check]:
-    return lambda judge: Check(id, judge, measures, matters, advice, blocks)
+def check(
+    id: str, measures: str, matters: str, advice: bool = False, setting: str | None = None
+) -> Callable[[Judge], Check]:
+    return lambda judge: Check(id, judge, measures, matters, advice, setting)
 
 
 class Unread(Exception):
     """A section of the facts that the check needs is missing. Its argument is the section's name."""
 
 
+class Inapplicable(Exception):
+    """The check does not apply to this machine. Its text says why."""
+
+
 def need(section: T | None, name: str) -> T:
     if section is None:
         raise Unread(name)
     return section
+
+
+def need_all(facts: Facts, what: str) -> None:
+    """For a check that is about to conclude something from what is absent."""
+    if not facts.lists_all(what):
+        raise Unread(what)
+
+
+def need_bare_metal(facts: Facts) -> None:
+    if facts.system.virtual:
+        raise Inapplicable("in a guest this is the hypervisor's business")
 
 
 def passed(subject: str, observed: str, expected: str | None = None) -> Finding:
@@ -68,18 +96,32 @@ def skipped(why: str, subject: str = HOST) -> Finding:
     return Finding(SKIP, subject, message=why)
 
 
+def errored(subject: str, message: str, remedy: str) -> Finding:
+    """It was asked, and gave no usable answer."""
+    return Finding(UNKNOWN, subject, message=message, remedy=remedy)
+
+
 def unread(facts: Facts, subject: str, what: str) -> Finding:
     """One reading is missing."""
-    remedy = "Look at why this reading is missing, and run the check again."
-    return Finding(UNKNOWN, subject, message=f"{what} could not be read", remedy=_root_or(facts, remedy))
+    if facts.excerpt:
+        return skipped(NOT_COVERED, subject)
+    remedy = "Find out why, and check again." if facts.system.privileged else AS_ROOT
+    return errored(subject, f"{what} could not be read", remedy)
 
 
 def gap(facts: Facts, section: str) -> Finding:
     """A whole section is missing."""
-    why = facts.gaps.get(section, "not read")
-    remedy = "Install that tool." if why.endswith("not installed") else _root_or(facts, "Mend that, and check again.")
-    return Finding(UNKNOWN, HOST, message=f"not measured: {why}", remedy=remedy)
+    why = facts.gaps.get(section)
+    if why is None:
+        return unread(facts, HOST, f"the {section} facts")
+    if why.endswith("not installed"):
+        remedy = "Install that tool, or turn the check off in the spec."
+    elif "no answer in" in why:
+        remedy = "If it is only slow, give it a longer --deadline."
+    else:
+        remedy = "Mend that, and check again." if facts.system.privileged else AS_ROOT
+    return errored(HOST, f"not measured: {why}", remedy)
 
 
-def _root_or(facts: Facts, remedy: str) -> str:
-    return remedy if facts.system.privileged else "Run as root."
+def worst(findings: Iterable[Finding]) -> Finding:
+    return min(findings, key=lambda finding: (FAIL, UNKNOWN, WARN, PASS, SKIP).index(finding.status))

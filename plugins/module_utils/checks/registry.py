@@ -8,10 +8,13 @@ from fnmatch import fnmatchcase
 from ..errors import InputError
 from ..spec.model import Spec
 from ..spec.schema import Invalid, suggestion
-from . import bios, fabric, gpu_presence, links, stack, storage
+from . import bios, cpu, fabric, gpu_health, gpu_presence, links, memory, nvlink, peers, power, stack, storage, xid
 from .model import Check
 
-CHECKS = {check.id: check for module in (bios, links, gpu_presence, stack, storage, fabric) for check in module.CHECKS}
+FAMILIES = ("bios", "pcie", "cpu", "memory", "gpu", "power", "driver", "cuda", "storage", "net", "nccl")
+_MODULES = (bios, links, peers, cpu, memory, gpu_presence, gpu_health, xid, nvlink, power, stack, storage, fabric)
+_DEFINED = [check for module in _MODULES for check in module.CHECKS]
+CHECKS = {check.id: check for family in FAMILIES for check in _DEFINED if check.id.startswith(f"{family}.")}
 
 
 def select(patterns: Iterable[str]) -> list[Check]:
@@ -30,8 +33,14 @@ def matching(pattern: str) -> list[str]:
 def validate(spec: Spec) -> Spec:
     """A misspelt id would otherwise do nothing, silently."""
     named: list[tuple[tuple[str | int, ...], str]] = [(("severity",), id) for id in spec.severity]
+    named += [(("thresholds",), id) for id in spec.thresholds]
     named += [(("waivers", index, "check"), waiver.check) for index, waiver in enumerate(spec.waivers)]
     for path, id in named:
         if id not in CHECKS:
             raise Invalid(f"there is no check {id!r}; {suggestion(id, CHECKS)}", path)
+    for id, thresholds in spec.thresholds.items():
+        known = CHECKS[id].thresholds
+        for name in sorted(set(thresholds) - set(known)):
+            hint = suggestion(name, known) if known else "it has none"
+            raise Invalid(f"there is no threshold {name!r}; {hint}", ("thresholds", id))
     return spec

@@ -5,14 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..facts.node import Facts
+from ..facts.pci import Device
 from ..knowledge.releases import toolkit_of
 from ..plans import cuda
 from ..plans.driver import fabric_of
 from ..spec.model import Spec
-from .model import HOST, Finding, check, failed, need, passed, skipped, unread, warned
+from .model import HOST, Finding, Inapplicable, check, failed, need, need_all, passed, skipped, unread, warned
 
 PROVISION = "Run site.yml."
-NO_GPU = "there is no NVIDIA GPU on the PCI bus"
+
+
+def nvidia_gpus(facts: Facts) -> tuple[Device, ...]:
+    gpus = need(facts.pci, "pci").nvidia_gpus
+    if not gpus:
+        need_all(facts, "gpus")
+        raise Inapplicable("there is no NVIDIA GPU on the PCI bus")
+    return gpus
 
 
 @check(
@@ -21,9 +29,9 @@ NO_GPU = "there is no NVIDIA GPU on the PCI bus"
     matters="No CUDA program runs without it.",
 )
 def loaded(facts: Facts, spec: Spec) -> Iterator[Finding]:
-    gpus = need(facts.pci, "pci").nvidia_gpus
-    if not gpus:
-        yield skipped(NO_GPU)
+    gpus = nvidia_gpus(facts)
+    if facts.stack is None and facts.smi and facts.smi.driver_version:
+        yield passed(HOST, facts.smi.driver_version)
         return
     stack = need(facts.stack, "stack")
     if stack.loaded:
@@ -69,8 +77,8 @@ def version_match(facts: Facts, spec: Spec) -> Iterator[Finding]:
 def fabric_manager(facts: Facts, spec: Spec) -> Iterator[Finding]:
     need(facts.pci, "pci")
     if not fabric_of(facts).fabric_manager:
-        yield skipped("not needed here")
-        return
+        need_all(facts, "devices")
+        raise Inapplicable("not needed here")
     stack = need(facts.stack, "stack")
     version = stack.fabric_manager
     if version is None and facts.system.container and stack.loaded and not stack.installed:
@@ -96,10 +104,7 @@ def fabric_manager(facts: Facts, spec: Spec) -> Iterator[Finding]:
     matters="A toolkit that is too new for the driver or the GPU, or too old for the GPU, builds code that won't run.",
 )
 def compatible(facts: Facts, spec: Spec) -> Iterator[Finding]:
-    gpus = need(facts.pci, "pci").nvidia_gpus
-    if not gpus:
-        yield skipped(NO_GPU)
-        return
+    gpus = nvidia_gpus(facts)
     stack, pinned = need(facts.stack, "stack"), spec.cuda.version
     branch = stack.driver.branch if stack.driver else None
     toolkits = [toolkit_of(version) for version in stack.cuda_toolkits if pinned in (None, version)]

@@ -8,7 +8,7 @@ from ..facts.node import Facts
 from ..facts.storage import Array
 from ..spec.model import Spec
 from ..values import counted
-from .model import HOST, Finding, check, failed, need, passed, skipped
+from .model import HOST, Finding, Inapplicable, check, failed, need, need_all, passed, unread
 
 
 @check(
@@ -21,6 +21,8 @@ def raid(facts: Facts, spec: Spec) -> Iterator[Finding]:
         if not array.active:
             remedy = f"Find its members with `mdadm --detail /dev/{array.name}`, then assemble it or stop it."
             yield failed(array.name, "inactive", "active", "the array is not running", remedy)
+        elif array.missing is None:
+            yield unread(facts, array.name, "the number of its members")
         elif array.missing:
             message = f"it lacks {array.missing} of its {array.raid_disks} members{_activity(array)}"
             remedy = (
@@ -43,6 +45,7 @@ def _activity(array: Array) -> str:
 )
 def mounted(facts: Facts, spec: Spec) -> Iterator[Finding]:
     for volume in spec.storage.volumes:
+        need_all(facts, "mounts")
         storage = need(facts.storage, "storage")
         mount = storage.mount_at(volume.mount)
         expected = volume.filesystem + ("" if volume.raid == "none" else f" on raid{volume.raid}")
@@ -70,8 +73,9 @@ def mounted(facts: Facts, spec: Spec) -> Iterator[Finding]:
 def nvme_count(facts: Facts, spec: Spec) -> Iterator[Finding]:
     declared = spec.expect.nvme_drives
     if declared is None:
-        yield skipped("nvme_drives is not declared")
-    elif (found := len(need(facts.pci, "pci").nvme)) == declared:
+        raise Inapplicable("nvme_drives is not declared")
+    need_all(facts, "devices")
+    if (found := len(need(facts.pci, "pci").nvme)) == declared:
         yield passed(HOST, str(found), str(declared))
     else:
         message = f"the PCI bus has {counted(found, 'NVMe drive')}, not the declared {declared}"

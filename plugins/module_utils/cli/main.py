@@ -14,8 +14,10 @@ USAGE = """\
 usage: gpunode COMMAND [OPTIONS]
 
   check        judge this machine: is it ready for training?
+  explain      say what a check measures, and why
   facts        print what it is made of, as JSON
   plan         print what site.yml would choose for it, and why
+  capture      record it in one text file, for --from to replay
   run          run one rank next to its GPU
   restore-qos  apply the RoCE settings that the roce role left (each boot does this)
 
@@ -54,6 +56,10 @@ def _dispatch(command: str | None = None, *arguments: str) -> int:
         from .facts import main as subcommand
     elif command == "plan":
         from .plan import main as subcommand
+    elif command == "capture":
+        from .capture import main as subcommand
+    elif command == "explain":
+        from .explain import main as subcommand
     elif command == "restore-qos":
         from .restore_qos import main as subcommand
     elif command in ("-h", "--help", "help", "--version"):

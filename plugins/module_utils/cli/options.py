@@ -6,11 +6,13 @@ import argparse
 import json
 import os
 import sys
+import time
 from typing import Any, NamedTuple
 
 from ..checks.registry import validate
 from ..errors import InputError
 from ..facts.node import Facts
+from ..host.base import Host
 from ..host.live import DEFAULT_DEADLINE, LiveHost
 from ..probes.gather import gather
 from ..spec.model import SPEC_FILE, Spec
@@ -19,14 +21,26 @@ from ..spec.parse import spec_from_text
 
 class Machine(NamedTuple):
     facts: Facts
-    host: LiveHost
+    spec: Spec
+    host: Host | None  # None where the facts are from saved output of tools
+    now: float
 
 
-def parser_for(command: str, description: str) -> argparse.ArgumentParser:
+def parser_for(command: str, description: str, from_files: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"gpunode {command}", description=description, allow_abbrev=False)
-    parser.add_argument(
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
         "--root", metavar="DIR", default="/", help="read the files under DIR; tools still come from PATH"
     )
+    if from_files:
+        source.add_argument(
+            "--from",
+            dest="files",
+            metavar="FILE",
+            nargs="+",
+            action="extend",
+            help="read a capture, or saved output of lspci, nvidia-smi -q and others",
+        )
     parser.add_argument("--spec", metavar="FILE", help=f"instead of {SPEC_FILE}")
     parser.add_argument(
         "--deadline",
@@ -51,20 +65,35 @@ def live_host(options: argparse.Namespace) -> LiveHost:
 
 
 def machine_of(options: argparse.Namespace) -> Machine:
-    host = live_host(options)
-    return Machine(gather(host, seconds=options.deadline), host)
+    if not options.files:
+        host, spec = live_host(options), live_spec(options)
+        return Machine(gather(host, seconds=options.deadline), spec, host, time.time())
+    from .saved import load
+
+    facts, replay = load(options.files)
+    # This machine's spec says nothing of another. A capture brings its own, and its own date.
+    recorded = (replay and replay.readings.get(("read", SPEC_FILE))) or b"{}"
+    spec = _spec_in(options.spec) if options.spec else _spec(recorded, "the capture's spec")
+    return Machine(facts, spec, replay, replay.identity().now if replay else time.time())
 
 
-def spec_of(options: argparse.Namespace) -> Spec:
-    path = options.spec or options.root.rstrip("/") + SPEC_FILE
+def live_spec(options: argparse.Namespace) -> Spec:
+    own = options.root.rstrip("/") + SPEC_FILE
+    return _spec_in(options.spec or own, optional=not options.spec)
+
+
+def _spec_in(path: str, optional: bool = False) -> Spec:
     try:
         with open(path, "rb") as file:
-            data = file.read(1 << 20)
+            return _spec(file.read(1 << 20), path)
     except OSError as error:
-        if options.spec is None and isinstance(error, FileNotFoundError):
+        if optional and isinstance(error, FileNotFoundError):
             return Spec()
         raise InputError(f"{path}: {error.strerror}") from None
-    return validate(spec_from_text(data.decode(json.detect_encoding(data), errors="replace"), path))
+
+
+def _spec(data: bytes, name: str) -> Spec:
+    return validate(spec_from_text(data.decode(json.detect_encoding(data), errors="replace"), name))
 
 
 def show(text: str) -> None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 
 from ..errors import InputError
+from ..host.live import LiveHost
 from ..output.plan import render
 from ..plans.node import plan_node
 from ..probes import survey
 from ..spec.model import Spec
 from ..spec.parse import parse_spec
 from ..spec.schema import Invalid
-from .options import machine_of, parser_for, show, show_json, spec_of
+from .options import machine_of, parser_for, show, show_json
 
 # Each flag is named after its inventory variable.
 PINS = {
@@ -29,9 +30,10 @@ def main(arguments: list[str]) -> int:
         spellings = dict.fromkeys((flag, flag.replace("nvidia-", "")))
         parser.add_argument(*spellings, dest=f"{section}_{key}", metavar=key.upper(), help=f"pin the {section} {key}")
     options = parser.parse_args(arguments)
-    spec = _with_pins(spec_of(options), options)
-    machine = machine_of(options)
-    plan = plan_node(machine.facts, spec, survey.probe(machine.host, spec.storage.volumes))
+    facts, spec, host, _ = machine_of(options)
+    spec = _with_pins(spec, options)
+    # What is on the disks is never recorded.
+    plan = plan_node(facts, spec, survey.probe(host, spec.storage.volumes) if isinstance(host, LiveHost) else None)
     if options.format == "json":
         show_json(plan.as_json())
     else:

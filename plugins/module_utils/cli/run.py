@@ -8,10 +8,10 @@ import sys
 
 from ..errors import InputError
 from ..host import launch
+from ..host.base import Gap, Host
 from ..host.live import LiveHost
 from ..plans.binding import Binding, Rank, plan_binding, rank_in, visible_gpus
 from ..probes import launch as probe
-from ..probes.gap import Gap
 from ..values import format_ranges, printable
 
 FORMAT = 1
@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> int:
     rank = rank_in(os.environ)
     if options.local_rank is not None:
         rank = rank._replace(local=options.local_rank)
-    binding = _binding(LiveHost(options.root), rank)
+    binding = _binding(_host(options), rank)
     if options.dry_run:
         print(_explanation(binding, rank, options))
         return 0
@@ -50,11 +50,12 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--dry-run", action="store_true", help="explain the binding, and run nothing")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="of --dry-run")
     parser.add_argument("--root", metavar="DIR", default="/", help="with --dry-run: read the files under DIR")
+    parser.add_argument("--from", dest="files", metavar="FILE", nargs=1, help="with --dry-run: read a capture")
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
     options = parser.parse_args(arguments)
     options.command = options.command[1:] if options.command[:1] == ["--"] else options.command
-    if not options.dry_run and options.root != "/":
-        raise InputError("--root describes another machine, so it needs --dry-run")
+    if not options.dry_run and (options.root != "/" or options.files):
+        raise InputError("--root and --from describe another machine, so they need --dry-run")
     if not options.dry_run and not any(options.command[:1]):
         raise InputError("name the command to run: gpunode run -- python train.py")
     if (options.local_rank or 0) < 0:
@@ -62,13 +63,26 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
-def _binding(host: LiveHost, rank: Rank) -> Binding:
+def _host(options: argparse.Namespace) -> Host:
+    if not options.files:
+        return LiveHost(options.root)
+    from .saved import load
+
+    _, replay = load(options.files)
+    if replay is None:
+        raise InputError(
+            "no tool's output tells which cores are next to a GPU: record the machine with `gpunode capture`"
+        )
+    return replay
+
+
+def _binding(host: Host, rank: Rank) -> Binding:
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     try:
-        gpus = probe.gpus(host, listed)
+        gpus, grant = probe.gpus(host, listed), probe.grant(host)
     except Gap as gap:
         return Binding(reason=str(gap), is_fault=True)
-    return plan_binding(gpus, visible_gpus(gpus, listed), rank, probe.grant(host))
+    return plan_binding(gpus, visible_gpus(gpus, listed), rank, grant)
 
 
 def _bind(binding: Binding, memory: str) -> str | None:

@@ -19,6 +19,8 @@ class System(NamedTuple):
     container: bool = False
     wsl: bool = False
     privileged: bool = False  # whether root read these facts
+    uefi: bool | None = None
+    uptime: float | None = None  # seconds
 
 
 class NumaNode(NamedTuple):
@@ -27,13 +29,32 @@ class NumaNode(NamedTuple):
     memory: int | None  # bytes
 
 
+class Package(NamedTuple):
+    name: str
+    watts: int | None
+    limit_watts: int | None
+
+
 class Cpu(NamedTuple):
     model: str | None
     sockets: int | None
     cores: int | None
     threads: int | None
+    smt: str | None = None  # the kernel's switch: on, off, notsupported
+    max_mhz: int | None = None
+    governors: tuple[str, ...] | None = None
+    packages: tuple[Package, ...] | None = None
+
+
+class MemoryErrors(NamedTuple):
+    controller: str
+    correctable: int | None
+    uncorrectable: int | None
+    seconds: int | None  # that they were counted over
+    worst_dimm: str | None = None
 
 
 class Memory(NamedTuple):
     total: int | None  # bytes
     swap_used: int | None = None
+    errors: tuple[MemoryErrors, ...] = ()

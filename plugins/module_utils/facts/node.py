@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ..values import plain
+from .board import Sensor, Smbios
+from .gpu import Event, NvLinks, Smi
 from .machine import Cpu, Memory, NumaNode, System
 from .network import Network, RoceState
 from .pci import Pci
@@ -12,6 +14,14 @@ from .stack import Stack
 from .storage import Storage
 
 FORMAT = 1
+
+
+class Excerpt(NamedTuple):
+    """Facts that come from saved output of tools, and so tell only part of the story."""
+
+    cut_off: tuple[str, ...] = ()  # the files that visibly are
+    # The lists from which nothing is missing: devices, gpus, smi, nvlinks, smbios, ports. None stands for all.
+    complete: tuple[str, ...] | None = ()
 
 
 class Facts(NamedTuple):
@@ -26,7 +36,17 @@ class Facts(NamedTuple):
     roce: RoceState | None = None
     storage: Storage | None = None
     stack: Stack | None = None
+    smi: Smi | None = None
+    nvlinks: tuple[NvLinks, ...] | None = None
+    kernel_log: tuple[Event, ...] | None = None
+    smbios: Smbios | None = None
+    sensors: tuple[Sensor, ...] | None = None
+    excerpt: Excerpt | None = None
     gaps: dict[str, str] = {}  # noqa: RUF012 (never changed)
+
+    def lists_all(self, what: str) -> bool:
+        """Whether something's absence from a list proves that the machine lacks it."""
+        return self.excerpt is None or self.excerpt.complete is None or what in self.excerpt.complete
 
     def as_json(self) -> dict[str, Any]:
         """The devices stand at the top: `gpunode.gpus` reads better than `gpunode.pci.gpus`."""

@@ -99,3 +99,9 @@ def distance(one: Device, other: Device) -> tuple[int, int]:
 def address_key(address: str) -> tuple[int, str]:
     """Bus order, which five-digit domains would break as text."""
     return len(address), address
+
+
+def full_address(text: str) -> str:
+    """As sysfs spells it, from lspci's 19:00.0, nvidia-smi's 00000000:19:00.0 or an Xid's 0000:19:00."""
+    *domain, bus, slot = ["0", "0", *text.lower().split(":")]
+    return f"{domain[-1].lstrip('0'):0>4}:{bus}:{slot if '.' in slot else f'{slot}.0'}"

@@ -30,7 +30,7 @@ class Array(NamedTuple):
     active: bool
     members: tuple[str, ...] = ()
     raid_disks: int | None = None
-    missing: int = 0
+    missing: int | None = 0
     activity: str | None = None  # resync, recover, check, repair, reshape
     progress_percent: int | None = None
     used_by: tuple[str, ...] = ()

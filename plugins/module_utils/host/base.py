@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..values import integer
+
+
+class Gap(Exception):
+    """A probe has nothing to give. Its text says why, and ends up in the findings that needed the reading."""
 
 
 class Ran(NamedTuple):
@@ -56,8 +61,16 @@ class Host:
         """When a file was put in place. Unlike its modification time, no package can backdate that."""
         raise NotImplementedError
 
-    def run(self, *argv: str) -> Ran:
-        """Runs a tool that only reads, under the host's deadline."""
+    def may_use(self, path: str) -> bool:
+        """Whether file modes and the device cgroup let this process use a device. It is not opened."""
+        raise NotImplementedError
+
+    def rates(self, *paths: str) -> list[float | None]:
+        """How fast some counters grow, per second, over one short moment."""
+        raise NotImplementedError
+
+    def run(self, *argv: str, keep: Sequence[str] = ()) -> Ran:
+        """Runs a tool that only reads, under the host's deadline. With `keep`, lines without one of those go."""
         raise NotImplementedError
 
     def exists(self, path: str) -> bool:

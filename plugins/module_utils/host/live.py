@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Sequence
 
 from .base import Host, Identity, Ran
 
 DEFAULT_DEADLINE = 10.0
 FILE_LIMIT = 16 << 20
+SAMPLE_SECONDS = 0.03
 
 
 class LiveHost(Host):
@@ -57,14 +59,26 @@ class LiveHost(Host):
         except (OSError, ValueError):
             return None
 
-    def run(self, *argv: str) -> Ran:
+    def run(self, *argv: str, keep: Sequence[str] = ()) -> Ran:
         from . import process  # the launcher runs no tool, and counts its milliseconds
 
-        return process.run(argv, self.tool_seconds)
+        return process.run(argv, self.tool_seconds, keep=keep)
 
     def may_use(self, path: str) -> bool:
-        """Whether file modes and the device cgroup let this process use a device. It is not opened."""
         return os.access(self.root + path, os.R_OK | os.W_OK)
+
+    def rates(self, *paths: str) -> list[float | None]:
+        def sample() -> list[tuple[int | None, float]]:
+            return [(self.number(path), time.monotonic()) for path in paths]
+
+        before = sample()
+        if any(count is not None for count, _ in before):
+            time.sleep(SAMPLE_SECONDS)
+        # A counter that went down has wrapped.
+        return [
+            None if old is None or new is None or new < old else (new - old) / (now - then)
+            for (old, then), (new, now) in zip(before, sample())
+        ]
 
     def resolve(self, path: str) -> str:
         return os.path.realpath(self.root + path).removeprefix(os.path.realpath(self.root) if self.root else "")

@@ -16,6 +16,24 @@ OUTPUT_LIMIT = 32 << 20
 SIGKILL, SIGPIPE = 9, 13  # the signal module is slow to import
 
 
+class _Output:
+    """Filters as it goes, so that a kernel log of any size takes no memory."""
+
+    def __init__(self, keep: Sequence[str] = ()) -> None:
+        self.marks = [mark.encode() for mark in keep]
+        self.kept, self.unfinished = bytearray(), b""
+
+    def add(self, chunk: bytes) -> None:
+        if not self.marks:
+            self.kept += chunk
+            return
+        lines, _, self.unfinished = (self.unfinished + (chunk or b"\n")).rpartition(b"\n")
+        if any(mark in lines for mark in self.marks):
+            self.kept += b"".join(
+                line + b"\n" for line in lines.split(b"\n") if any(mark in line for mark in self.marks)
+            )
+
+
 def search_path() -> str:
     folders = f"{os.environ.get('PATH', '')}:{SYSTEM_PATH}".split(":")
     return ":".join(folder for folder in folders if folder.startswith("/"))
@@ -26,7 +44,7 @@ def find_tool(name: str) -> str | None:
     return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
-def run(argv: Sequence[str], seconds: float, env: Mapping[str, str] | None = None) -> Ran:
+def run(argv: Sequence[str], seconds: float, env: Mapping[str, str] | None = None, keep: Sequence[str] = ()) -> Ran:
     tool = find_tool(argv[0])
     if tool is None:
         return Ran(None, problem="missing")
@@ -40,7 +58,7 @@ def run(argv: Sequence[str], seconds: float, env: Mapping[str, str] | None = Non
         finally:
             os.close(child_out)
             os.close(child_err)
-        return _follow(pid, {out: bytearray(), err: bytearray()}, deadline)
+        return _follow(pid, {out: _Output(keep), err: _Output()}, deadline)
     finally:
         os.close(out)
         os.close(err)
@@ -61,7 +79,7 @@ def _spawn(tool: str, argv: Sequence[str], env: Mapping[str, str], out: int, err
     )
 
 
-def _follow(pid: int, output: dict[int, bytearray], deadline: float) -> Ran:
+def _follow(pid: int, output: dict[int, _Output], deadline: float) -> Ran:
     """Ends when the tool does, even if a daemon that it started keeps the pipes open."""
     open_pipes = list(output)
     status = problem = None
@@ -70,21 +88,21 @@ def _follow(pid: int, output: dict[int, bytearray], deadline: float) -> Ran:
         ready = select.select(open_pipes, [], [], pause)[0]
         for pipe in ready:
             chunk = os.read(pipe, 1 << 16)
-            output[pipe] += chunk
+            output[pipe].add(chunk)
             if not chunk:
                 open_pipes.remove(pipe)
         if status is not None and not ready:
             break
         if status is None:
             status = _exit_status(pid)
-        too_much = sum(map(len, output.values())) > OUTPUT_LIMIT
+        too_much = sum(len(each.kept) + len(each.unfinished) for each in output.values()) > OUTPUT_LIMIT
         if too_much or time.monotonic() > deadline:
             status, problem = None, "too much output" if too_much else "timeout"
             # No wait follows: a tool that is stuck in a driver outlives even SIGKILL.
             with contextlib.suppress(OSError):
                 os.killpg(pid, SIGKILL)
             break
-    out, err = (data.decode(errors="replace") for data in output.values())
+    out, err = (each.kept.decode(errors="replace") for each in output.values())
     return Ran(status, out, err, problem)
 
 

@@ -7,6 +7,7 @@ output. A figure that no source confirms is left out.
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from ..facts.stack import OPEN, PROPRIETARY
@@ -142,3 +143,23 @@ def architecture_of(device: str) -> Architecture | None:
 def gpu_name(device: str) -> str:
     model, architecture = model_of(device), architecture_of(device)
     return model.name if model else f"{architecture.name if architecture else 'NVIDIA'} GPU 10de:{device}"
+
+
+def name_words(name: str) -> set[str]:
+    """What tells models apart, however a name is spelt: "NVIDIA A100-SXM4-80GB" is a100, sxm and 80gb."""
+    name = re.sub(r"\b(h100 80gb hbm3|h200$)", r"\1 sxm", name.lower().strip())  # the driver leaves the form out
+    words = re.findall(r"[a-z0-9]+", re.sub(r"rtx(?=\d)", "rtx ", re.sub(r"sxm\d", "sxm", name)))
+    return {word for word in words if not word.startswith("hbm")} - {"nvidia", "geforce", "tesla", "amd"}
+
+
+def device_named(name: str) -> str | None:
+    """The id of a GPU that a tool gave only the name of. A mobile GPU shares its number, and nothing else."""
+    words = name_words(name)
+    fitting = [model for model in MODELS if name_words(model.name) <= words and not words & {"mobile", "laptop"}]
+    return max(fitting, key=lambda model: len(name_words(model.name))).ids[:4] if fitting else None
+
+
+def nvlink_rate(device: str) -> float:
+    """The least GB/s of one healthy link."""
+    architecture = architecture_of(device)
+    return 50 if architecture and architecture.capability >= (10, 0) else 25

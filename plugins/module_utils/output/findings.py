@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ..checks.model import NOT_COVERED
 from ..values import counted, format_ranges, printable
 
 Json = Mapping[str, Any]
@@ -16,12 +18,26 @@ SUBJECTS_SHOWN = 8
 
 def render(result: Json, verbose: bool = False, colour: bool = False) -> str:
     verdict = _paint(result["verdict"].replace("_", " ").upper(), result["verdict"], colour)
-    lines = [printable(f"{result['host'] or 'this machine'}: ") + f"{verdict} ({tally(result['findings'])})"]
+    lines = [printable(f"{result['host'] or 'the machine'}: ") + f"{verdict} ({tally(result['findings'])})"]
     lines += filter(None, [printable(hardware(result["facts"]))])
     shown = [finding for finding in result["findings"] if verbose or _status(finding) not in ("pass", "skip")]
     if shown:
         lines += ["", *finding_lines(shown, result["facts"], colour)]
+    if uncovered := _uncovered(result["findings"]):
+        lines += ["", textwrap.fill(f"Not covered by the files: {uncovered}", 100, subsequent_indent="  ")]
     return "\n".join(lines)
+
+
+def _uncovered(findings: Sequence[Json]) -> str:
+    """A family of checks that is left out whole is named once."""
+    judged = {finding["check"] for finding in findings if finding["status"] != "skip"}
+    families = {check.partition(".")[0] for check in judged}
+    ids = (
+        finding["check"] for finding in findings if finding["message"] == NOT_COVERED and finding["check"] not in judged
+    )
+    return ", ".join(
+        dict.fromkeys(id if id.partition(".")[0] in families else id.partition(".")[0] + ".*" for id in ids)
+    )
 
 
 def tally(findings: Iterable[Json]) -> str:
@@ -33,12 +49,15 @@ def tally(findings: Iterable[Json]) -> str:
 
 
 def hardware(facts: Json) -> str:
-    gpus = [f"{count} x {name}" for name, count in Counter(gpu["name"] for gpu in facts["gpus"] or ()).items()]
+    parts = [f"{count} x {name}" for name, count in Counter(gpu["name"] for gpu in facts["gpus"] or ()).items()]
     stack = facts["stack"] or {}
-    driver = stack.get("loaded") or stack.get("installed")
-    parts = [*gpus, driver and f"driver {driver['version']}" + (f" {driver['kind']}" if driver["kind"] else "")]
-    parts.append(stack.get("cuda_toolkits") and "CUDA " + " and ".join(stack["cuda_toolkits"]))
-    return ", ".join(filter(None, parts))
+    told = (facts["smi"] or {}).get("driver_version")
+    driver = stack.get("loaded") or stack.get("installed") or {"version": told}
+    if driver["version"]:
+        parts.append(f"driver {driver['version']} {driver.get('kind') or ''}".strip())
+    if stack.get("cuda_toolkits"):
+        parts.append("CUDA " + " and ".join(stack["cuda_toolkits"]))
+    return ", ".join(parts)
 
 
 def finding_lines(findings: Iterable[Json], facts: Json, colour: bool = False) -> list[str]:

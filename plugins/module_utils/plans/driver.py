@@ -86,7 +86,8 @@ def _candidates(gpus: Sequence[Device], pins: DriverPins) -> list[tuple[int, str
     """The branches and modules that every GPU accepts, best first."""
     pinned = pins.branch or (int(pins.version[:3]) if pins.version else None)
     if not pinned and (new := [gpu for gpu in gpus if architecture_of(gpu.device) is None]):
-        raise Refusal(f"{new[0].name} at {new[0].address} is newer than gpunode's table: pin nvidia_driver_branch")
+        why = "is newer than gpunode's table" if new[0].device else "has no id in these files (lspci -nn shows it)"
+        raise Refusal(f"{new[0].name} at {new[0].address} {why}: pin nvidia_driver_branch")
     # Supported before retired, long-term before short; the oldest that is supported, or else the newest.
     ranked = sorted(BRANCHES, key=lambda b: (not b.supported, not b.long_term, b.number if b.supported else -b.number))
     pairs = [

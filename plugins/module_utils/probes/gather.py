@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..facts.node import Facts
-from ..host.base import Host
+from ..host.base import Gap, Host
 from ..host.live import DEFAULT_DEADLINE
-from . import cpu, memory, network, pci, roce, stack, storage, system, topology
-from .gap import Gap
+from . import board, cpu, kernel_log, memory, network, nvidia_smi, pci, roce, stack, storage, system, topology
 
 PROBES: dict[str, Callable[[Host], object]] = {
     "system": system.probe,
@@ -23,6 +22,11 @@ PROBES: dict[str, Callable[[Host], object]] = {
     "roce": roce.probe,
     "storage": storage.probe,
     "stack": stack.probe,
+    "smi": nvidia_smi.probe,
+    "nvlinks": nvidia_smi.probe_nvlinks,
+    "kernel_log": kernel_log.probe,
+    "smbios": board.probe_smbios,
+    "sensors": board.probe_sensors,
 }
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from ..facts.launch import Gpu, Grant
-from ..host.live import LiveHost
+from ..host.base import Host
 from ..values import assignments, parse_ranges
 from . import pci, topology
 
 
-def gpus(host: LiveHost, listed: str | None) -> list[Gpu]:
+def gpus(host: Host, listed: str | None) -> list[Gpu]:
     """In bus order, less those that another driver holds. `listed` is CUDA_VISIBLE_DEVICES."""
     devices = [gpu for gpu in pci.outline(host).nvidia_gpus if gpu.driver != "vfio-pci"]
     instances = _mig_instances(host) if re.search(r"MIG-(?!GPU-)", listed or "") else {}
@@ -24,13 +24,13 @@ def gpus(host: LiveHost, listed: str | None) -> list[Gpu]:
     return found if any(gpu.permitted for gpu in found) else [gpu._replace(permitted=True) for gpu in found]
 
 
-def _mig_instances(host: LiveHost) -> dict[str, list[str]]:
+def _mig_instances(host: Host) -> dict[str, list[str]]:
     """Only nvidia-smi knows which GPU a MIG instance is on."""
     blocks = (re.findall(r"UUID: ([\w-]+)", block) for block in host.run("nvidia-smi", "-L").out.split("\nGPU "))
     return {uuids[0]: uuids[1:] for uuids in blocks if uuids}
 
 
-def grant(host: LiveHost) -> Grant:
+def grant(host: Host) -> Grant:
     status = assignments(host.text("/proc/self/status"), ":")
     nodes = topology.numa_nodes(host)
     cpus_of = {node.id: set(parse_ranges(node.cpus)) for node in nodes if node.cpus}
@@ -47,7 +47,7 @@ def grant(host: LiveHost) -> Grant:
     )
 
 
-def _cpuset(host: LiveHost) -> set[int]:
+def _cpuset(host: Host) -> set[int]:
     group = (host.text("/proc/self/cpuset") or "").rstrip("/")
     version2, version1 = f"/sys/fs/cgroup{group}/cpuset.cpus.effective", f"/sys/fs/cgroup/cpuset{group}/cpuset.cpus"
     return set(parse_ranges(host.text(version2) or host.text(version1)))

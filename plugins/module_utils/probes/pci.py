@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from ..facts.pci import NVIDIA, Aer, Bar, Device, Link, Pci
-from ..host.base import Host
+from ..host.base import Gap, Host
 from ..knowledge.devices import CLASSES, kind_of, name_of, sort_out
+from ..parsers import pci_config
 from ..values import MIB, assignments, integer, leading_number
-from . import pci_config
-from .gap import Gap
 
 DEVICES = "/sys/bus/pci/devices"
 MEMORY, PREFETCHABLE, UNSET = 0x200, 0x2000, 0x20000000  # flags in `resource`

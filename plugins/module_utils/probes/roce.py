@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..facts.network import ETHERNET, Qos, RdmaPort, RoceState
-from ..host.base import Host
+from ..host.base import Gap, Host
 from ..spec.model import Roce
 from ..spec.parse import spec_from_text
 from . import network
-from .gap import Gap
 
 KEPT = "/etc/gpunode/roce.json"
 RDMA_CM = "/sys/kernel/config/rdma_cm"

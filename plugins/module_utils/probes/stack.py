@@ -6,7 +6,7 @@ import re
 
 from ..facts.stack import OPEN, PROPRIETARY, KernelModule, Stack
 from ..host.base import Host
-from ..values import assignments, version_key
+from ..values import assignments, version_in, version_key
 from .system import booted_at
 
 LIBRARY_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64")
@@ -31,16 +31,19 @@ def probe(host: Host) -> Stack:
     )
 
 
-def version_in(text: str | None) -> str | None:
-    """A driver version has two or three parts: 595.80, 580.65.06."""
-    match = re.search(r"\b[0-9]{3,4}\.[0-9]{2,3}(\.[0-9]{2,3})?\b", text or "")
-    return match[0] if match else None
+def is_driver_loaded(host: Host) -> bool:
+    """Under WSL it is Windows' driver, behind /dev/dxg."""
+    return any(map(host.exists, ("/sys/module/nvidia", "/proc/driver/nvidia", "/dev/dxg")))
 
 
 def _loaded(host: Host) -> KernelModule | None:
-    version = version_in(host.text("/sys/module/nvidia/version"))
-    taint = host.text("/sys/module/nvidia/taint")
-    return KernelModule(version, None if taint is None else PROPRIETARY if "P" in taint else OPEN) if version else None
+    if version := version_in(host.text("/sys/module/nvidia/version")):
+        taint = host.text("/sys/module/nvidia/taint")
+        return KernelModule(version, None if taint is None else PROPRIETARY if "P" in taint else OPEN)
+    # A sandbox may show only this.
+    banner = host.text("/proc/driver/nvidia/version") or ""
+    version = version_in(banner)
+    return KernelModule(version, OPEN if "Open Kernel" in banner else PROPRIETARY) if version else None
 
 
 def _installed(host: Host) -> tuple[KernelModule | None, str | None]:

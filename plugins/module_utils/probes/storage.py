@@ -98,7 +98,8 @@ def _array(host: Host, name: str, usage: _Usage) -> Array | None:
         active=state not in ("inactive", "broken"),
         members=tuple(entry[4:] for entry in host.names(folder) if entry.startswith("dev-")),
         raid_disks=integer((host.text(f"{folder}/raid_disks") or "").partition(" ")[0]),
-        missing=host.number(f"{folder}/degraded") or 0,
+        # Levels with no redundancy have no such file.
+        missing=host.number(f"{folder}/degraded") if host.exists(f"{folder}/degraded") else 0,
         activity=None if activity in ("idle", "frozen") else activity,
         progress_percent=100 * done // total if done is not None and total else None,
         used_by=tuple(usage.uses(name)),

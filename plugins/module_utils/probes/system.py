@@ -4,22 +4,11 @@ from __future__ import annotations
 
 from ..facts.machine import System
 from ..host.base import Host
-from ..values import assignments, integer
+from ..knowledge.platforms import is_virtual_product
+from ..values import assignments, integer, leading_number
 
 DMI = "/sys/class/dmi/id"
 CONTAINER_MARKS = ("/run/systemd/container", "/run/.containerenv", "/.dockerenv", "/run/secrets/kubernetes.io")
-# arm64 has no CPU flag for it, so the firmware's name has to tell.
-HYPERVISORS = (
-    "QEMU",
-    "KVM",
-    "VMware",
-    "Xen",
-    "Amazon EC2",
-    "Google Compute",
-    "Virtual Machine",
-    "OpenStack",
-    "Cloud Hyper",
-)
 
 
 def probe(host: Host) -> System:
@@ -28,7 +17,7 @@ def probe(host: Host) -> System:
     kernel = host.text("/proc/sys/kernel/osrelease")
     vendor, product = host.text(f"{DMI}/sys_vendor"), host.text(f"{DMI}/product_name")
     wsl = "microsoft" in (kernel or "").lower()
-    identity = host.identity()
+    identity, firmware = host.identity(), host.names("/sys/firmware")
     return System(
         hostname=host.text("/proc/sys/kernel/hostname"),
         os=release.get("ID"),
@@ -43,6 +32,8 @@ def probe(host: Host) -> System:
         container=not wsl and any(map(host.exists, CONTAINER_MARKS)),
         wsl=wsl,
         privileged=identity.privileged,
+        uefi="efi" in firmware if firmware else None,
+        uptime=leading_number(host.text("/proc/uptime")),
     )
 
 
@@ -54,10 +45,7 @@ def booted_at(host: Host) -> int | None:
     return integer(assignments(host.text("/proc/stat"), " ").get("btime"))
 
 
-def is_virtual_product(name: str) -> bool:
-    return any(mark in name for mark in HYPERVISORS) and ".metal" not in name
-
-
 def _is_virtual(host: Host, product: str) -> bool:
+    """arm64 has no CPU flag for it, so there the firmware's name has to tell."""
     flags = first_processor(host).get("flags")
     return "hypervisor" in flags.split() if flags else is_virtual_product(product)

@@ -19,6 +19,9 @@ class Expect(NamedTuple):
     rdma_ports: int | None = None
     rdma_rate_gbps: int | None = None
     nvme_drives: int | None = None
+    memory_gb: int | None = None  # as DIMMs are sold, so GiB
+    power_supply_watts: int | None = None
+    idle: bool | None = None
 
 
 class Waiver(NamedTuple):
@@ -116,6 +119,7 @@ class Nccl(NamedTuple):
 class Spec(NamedTuple):
     expect: Expect = Expect()
     severity: dict[str, str] = {}  # noqa: RUF012
+    thresholds: dict[str, dict[str, float]] = {}  # noqa: RUF012
     waivers: tuple[Waiver, ...] = ()
     driver: DriverPins = DriverPins()
     cuda: CudaPins = CudaPins()

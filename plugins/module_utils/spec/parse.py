@@ -13,7 +13,7 @@ from ..knowledge.releases import TOOLKITS
 from ..values import plain
 from . import volumes
 from .model import FORMAT, CudaPins, DriverPins, Expect, Nccl, Roce, Spec, Waiver
-from .schema import Invalid, boolean, choice, listing, mapping, record, text, whole
+from .schema import Invalid, amount, boolean, choice, listing, mapping, record, text, whole
 
 
 def _date(value: Any) -> str:
@@ -94,9 +94,13 @@ _spec = record(
         rdma_ports=whole(0, 256),
         rdma_rate_gbps=whole(1, 6400),
         nvme_drives=whole(0, 256),
+        memory_gb=whole(1, 1 << 20),
+        power_supply_watts=whole(1, 1 << 20),
+        idle=boolean,
     ),
     # YAML reads a bare `off` as false.
     severity=mapping(text(), choice("fail", "warn", "off", spellings={"false": "off"})),
+    thresholds=mapping(text(), mapping(text(), amount)),
     waivers=listing(record(Waiver, check=text(), subject=text(), reason=text(), until=_date)),
     driver=_driver,
     cuda=record(CudaPins, version=_cuda_version),

@@ -42,6 +42,10 @@ def whole(low: int, high: int) -> Parser[int]:
     return parse
 
 
+def amount(value: Any) -> float:
+    return float(text(r"\d{1,15}(\.\d{1,17})?", "a number, 0 or more")(value))
+
+
 def boolean(value: Any) -> bool:
     word = str(value).strip().lower()
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):

@@ -9,6 +9,9 @@ argument_specs:
       gpunode_severity:
         description: By check id, fail, warn or off.
         type: dict
+      gpunode_thresholds:
+        description: By check id, the thresholds to change.
+        type: dict
       gpunode_waivers:
         description: Findings to excuse, each with check, reason, until and optionally subject.
         type: raw

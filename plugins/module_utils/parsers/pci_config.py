@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..facts.pci import Link
 from ..values import MIB
 
-EXPRESS, ACS, RESIZABLE_BAR = 0x10, 0x0D, 0x15
+EXPRESS, SERIAL_NUMBER, ACS, RESIZABLE_BAR = 0x10, 0x03, 0x0D, 0x15
 ACS_REDIRECT = 0x04 | 0x08 | 0x20  # request redirect, completion redirect, egress control
 LINKLESS_TYPES = (9, 10)  # parts of the root complex
 SPEEDS = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0, 7: 128.0}
@@ -45,6 +45,11 @@ def decode(data: bytes | None) -> Config:
     resizable = dict(_resizable_bars(data, extended[RESIZABLE_BAR])) if RESIZABLE_BAR in extended else {}
     redirect = ACS in extended and bool(_register(data, extended[ACS] + 6, 2) & ACS_REDIRECT)
     return Config("extended", link, bars, resizable, redirect)
+
+
+def without_serial(data: bytes) -> bytes:
+    offset = dict(_extended_capabilities(data)).get(SERIAL_NUMBER)
+    return data if offset is None else (data[: offset + 4] + bytes(8) + data[offset + 12 :])[: len(data)]
 
 
 def valid_width(width: int | None) -> int | None:

@@ -1,0 +1,1 @@
+"""A machine in one file: recording it, masking it, and reading it back."""

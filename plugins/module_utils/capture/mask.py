@@ -1,0 +1,146 @@
+"""Takes host names, serials and addresses out of a capture, and leaves its findings as they were."""
+
+from __future__ import annotations
+
+import hashlib
+import ipaddress
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ..host.recorded import Readings
+from ..parsers import pci_config, smbios
+from ..probes.mounts import NETWORK_FILESYSTEMS
+from ..spec.model import SPEC_FILE
+
+MASKED = "masked"
+# By SMBIOS structure, the offsets of the strings that the checks need.
+KEPT_STRINGS = {
+    smbios.SYSTEM: (4, 5),
+    smbios.PROCESSOR: (0x10,),
+    smbios.MEMORY_ARRAY: (),
+    smbios.MEMORY_DEVICE: (0x10, 0x11),
+    smbios.POWER_SUPPLY: (),
+}
+UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+PRIVATE_TEXT = re.compile(
+    r"(<(?:\w*serial\w*|pdi|\w*guid|hostname|process_name)>)[^<]+"
+    r"|((?:Serial Number|Asset Tag|Serial\s*): *|serial number is |Linux version ).*"
+    r"|(name=)[^,\n]+"
+)
+
+
+class Mask:
+    """One secret always gets one alias, so what matched before still does. The salt is never written down."""
+
+    def __init__(self, salt: bytes) -> None:
+        self.salt = salt
+        self.files: list[tuple[str, Callable[[bytes], bytes]]] = [
+            (r"/proc/sys/kernel/hostname", lambda data: MASKED.encode()),
+            (r".*/(serial|wwid)", lambda data: self._alias(data.strip()).encode()),
+            (r".*/vpd_pg80", lambda data: bytes(4) + self._alias(data[4:].strip()).encode()),
+            (r".*/vpd", lambda data: b"SW_MNG" * (b"SW_MNG" in data)),
+            (r".*/config", pci_config.without_serial),
+            (r"/sys/firmware/dmi/.*", _smbios),
+            (r".*/gids/\d+", _gid),
+            (r"/proc/net/route", _as_text(self._ipv4_routes)),
+            (r"/proc/net/ipv6_route", _as_text(self._ipv6_routes)),
+            (r".*/mountinfo", _as_text(self._mounts)),
+            (r"/proc/\d+/cmdline", lambda data: data if b"-q\0-x" in data else b""),
+            (rf"{SPEC_FILE}|/etc/nccl\.conf", _as_text(self._declarations)),
+            (r"/proc/(cpuinfo|driver/nvidia/.*)", _as_text(self._text)),
+        ]
+
+    def apply(self, readings: Readings) -> Readings:
+        return {key: self._reading(key, value) for key, value in readings.items()}
+
+    def _reading(self, key: tuple[str, ...], value: Any) -> Any:
+        if key[0] == "run":
+            return value[0], self._text(value[1]), self._text(value[2]), value[3]
+        if key[0] == "read" and value:
+            return next((mask(value) for pattern, mask in self.files if re.fullmatch(pattern, key[1])), value)
+        return value
+
+    def _alias(self, secret: bytes) -> str:
+        return hashlib.sha256(self.salt + secret).hexdigest()[:12]
+
+    def _text(self, text: str) -> str:
+        text = re.sub(UUID, lambda match: f"00000000-0000-0000-0000-{self._alias(match[0].encode())}", text)
+        return PRIVATE_TEXT.sub(lambda match: (match[1] or match[2] or match[3]) + MASKED, text)
+
+    def _number(self, address: int, bits: int) -> int:
+        """Flips each bit by those before it, so shared prefixes stay shared. Zero means "none", and stays."""
+        flips = sum((int(self._alias(b"%d/%d" % (address >> bit + 1, bit)), 16) & 1) << bit for bit in range(bits))
+        return address and address ^ flips
+
+    def _address(self, match: re.Match[str]) -> str:
+        try:
+            address = ipaddress.ip_address(match[0])
+        except ValueError:
+            return match[0]
+        return str(type(address)(self._number(int(address), address.max_prefixlen)))
+
+    def _addresses(self, text: str) -> str:
+        return re.sub(r"(?<![\w.:])(\d+(\.\d+){3}|[0-9a-f]*(:[0-9a-f]*){2,7})(?![\w.])", self._address, text)
+
+    def _ipv4_routes(self, text: str) -> str:
+        def masked(word: str) -> str:
+            return self._number(int.from_bytes(bytes.fromhex(word), "little"), 32).to_bytes(4, "little").hex().upper()
+
+        return re.sub(
+            r"(?m)^(\S+)\t([0-9A-F]{8})\t([0-9A-F]{8})",
+            lambda row: f"{row[1]}\t{masked(row[2])}\t{masked(row[3])}",
+            text,
+        )
+
+    def _ipv6_routes(self, text: str) -> str:
+        routable = re.sub(r"(?m)^(fe80|ff).*\n?", "", text)
+        return re.sub(r"\b[0-9a-f]{32}\b", lambda word: f"{self._number(int(word[0], 16), 128):032x}", routable)
+
+    def _mounts(self, text: str) -> str:
+        """Of the rest, containers' mounts above all are full of names."""
+        lines = []
+        for left, _, right in (line.partition(" - ") for line in text.splitlines()):
+            filesystem, source, *_ = [*right.split(" "), "", ""]
+            if filesystem in NETWORK_FILESYSTEMS:
+                server = re.search(r"\baddr=([^,]+)", right) or re.match(r"\S+ ([\d.]+)@", right)
+                address = f",addr={self._addresses(server[1])}" if server else ""
+                lines.append(f"{left} - {filesystem} {MASKED}:/ rw{address}")
+            elif source.startswith("/dev/"):
+                lines.append(f"{left} - {filesystem} {source} rw")
+        return "\n".join(lines)
+
+    def _declarations(self, text: str) -> str:
+        text = re.sub(r'("(?:serial|wwn|wipe)": \[)[^\]]+', rf'\1"{MASKED}"', text)
+        text = re.sub(r'/dev/disk/by-id/[^"]+', lambda path: f"/dev/disk/by-id/{self._alias(path[0].encode())}", text)
+        return self._addresses(text)
+
+
+def _as_text(mask: Callable[[str], str]) -> Callable[[bytes], bytes]:
+    return lambda data: mask(data.decode(errors="replace")).encode()
+
+
+def _gid(data: bytes) -> bytes:
+    """Only its kind matters: link-local, IPv4 or IPv6."""
+    if data.startswith(b"fe80"):
+        return b"fe80:0000:0000:0000:0000:0000:0000:0001"
+    return (
+        b"0000:0000:0000:0000:0000:ffff:c000:0201"
+        if b":0000:ffff:" in data
+        else b"2001:0db8:0000:0000:0000:0000:0000:0001"
+    )
+
+
+def _smbios(table: bytes) -> bytes:
+    masked = b""
+    for structure in (structure for structure in smbios.structures(table) if structure.kind in KEPT_STRINGS):
+        kept = {structure.number(offset) for offset in KEPT_STRINGS[structure.kind]}
+        strings = (
+            text if index in kept or not text else MASKED.encode() for index, text in enumerate(structure.strings, 1)
+        )
+        # The system's UUID follows its first eight bytes.
+        body = (
+            structure.body[:8].ljust(len(structure.body), b"\0") if structure.kind == smbios.SYSTEM else structure.body
+        )
+        masked += body + b"\0".join(strings) + b"\0\0"
+    return masked

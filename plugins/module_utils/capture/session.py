@@ -1,0 +1,32 @@
+"""Records a machine, and replays it."""
+
+from __future__ import annotations
+
+import contextlib
+
+from ..facts.node import Facts
+from ..host.base import Gap, Host
+from ..host.recorded import Readings, Recorder, Replay
+from ..probes import launch
+from ..probes.gather import PROBES, gather
+from ..spec.model import SPEC_FILE
+
+
+def record(host: Host, seconds: float, spec: str | None) -> Readings:
+    """Whatever the probes read, and the spec that the machine is judged by."""
+    recorder = Recorder(host)
+    recorder.identity()
+    facts = gather(recorder, seconds=seconds)
+    # The driver's own files block for as long as it does.
+    if facts.pci and not (facts.smi and facts.smi.exit_status is None):
+        with contextlib.suppress(Gap):
+            launch.gpus(recorder, listed=None)
+    # A read that hung left nothing to replay.
+    gaps: Readings = {("gap", section): why for section, why in facts.gaps.items()}
+    return {**recorder.readings.copy(), **gaps, ("read", SPEC_FILE): spec and spec.encode()}
+
+
+def replay(host: Replay) -> Facts:
+    gaps = {section: str(host.readings["gap", section]) for section in PROBES if ("gap", section) in host.readings}
+    facts = gather(host, [section for section in PROBES if section not in gaps], seconds=60)
+    return facts._replace(gaps={section: why for section in PROBES if (why := {**facts.gaps, **gaps}.get(section))})

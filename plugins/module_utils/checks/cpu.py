@@ -1,0 +1,106 @@
+"""Whether the processors can keep the GPUs fed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..facts.node import Facts
+from ..spec.model import Spec
+from .model import HOST, Finding, Inapplicable, check, need, need_all, need_bare_metal, passed, unread, warned
+
+SAVING_GOVERNORS = ("powersave", "conservative", "powersave/power", "powersave/balance_power")
+
+
+@check(
+    "cpu.cores_per_gpu",
+    measures="Physical cores for each GPU, against `cores`. Eight is comfortable.",
+    matters="Each rank needs a core, and its data loader several more. With too few, the GPU waits for its batches.",
+    advice=True,
+)
+def cores_per_gpu(facts: Facts, spec: Spec, *, cores: float = 4) -> Iterator[Finding]:
+    cpu, gpus = need(facts.cpu, "cpu"), len(need(facts.pci, "pci").gpus)
+    need_all(facts, "gpus")
+    if not gpus:
+        raise Inapplicable("there is no GPU")
+    if cpu.cores is None:
+        yield unread(facts, HOST, "the CPU topology")
+    elif (each := cpu.cores / gpus) >= cores:
+        yield passed(HOST, f"{each:.3g} cores for each GPU", f"at least {cores:g}")
+    else:
+        remedy = "Fit a larger processor, or decode and augment on the GPU."
+        yield warned(
+            HOST,
+            f"{each:.3g}",
+            f"at least {cores:g}",
+            f"it has {each:.3g} physical cores for each GPU; 8 is comfortable",
+            remedy,
+        )
+
+
+@check(
+    "cpu.frequency",
+    measures="The highest clock that the cores may reach, against `ghz`, and whether the governor saves power.",
+    matters="Launching kernels and loading data are largely the work of single threads.",
+    advice=True,
+    setting="Advanced > CPU Power Management, or the system profile: Performance, with Turbo on.",
+)
+def frequency(facts: Facts, spec: Spec, *, ghz: float = 2.5) -> Iterator[Finding]:
+    need_bare_metal(facts)
+    cpu = need(facts.cpu, "cpu")
+    if not cpu.max_mhz and not cpu.governors:
+        raise Inapplicable("the firmware manages the clocks, and does not show them")
+    findings = [
+        warned(
+            HOST,
+            governor,
+            "performance",
+            f"the governor is {governor}",
+            "Run `cpupower frequency-set -g performance`, at each boot.",
+        )
+        for governor in cpu.governors or ()
+        if governor in SAVING_GOVERNORS
+    ]
+    top = (cpu.max_mhz or 0) / 1000
+    if 0 < top < ghz:
+        remedy = "Turn on Turbo and a performance profile in the BIOS, and check scaling_max_freq."
+        findings.append(
+            warned(HOST, f"{top:g} GHz", f"at least {ghz:g} GHz", f"the cores reach only {top:g} GHz", remedy)
+        )
+    yield from findings or [passed(HOST, ", ".join([f"up to {top:g} GHz"] * bool(top) + list(cpu.governors or ())))]
+
+
+@check(
+    "cpu.power",
+    measures="Each package's draw over a moment, against its own power limit (with 5% for the sampling), or against "
+    "`watts` where it names none or once that is set.",
+    matters="A package above its limit takes power and cooling that were planned for the GPUs, and is about to "
+    "throttle.",
+    advice=True,
+    setting="Advanced > CPU Power Management > the package power limit (PL1, cTDP or PPT).",
+)
+def power(facts: Facts, spec: Spec, *, watts: float = 300) -> Iterator[Finding]:
+    need_bare_metal(facts)
+    packages = need(need(facts.cpu, "cpu").packages, "power")
+    if not packages:
+        raise Inapplicable("the processor shows no power counters")
+    is_declared = "watts" in spec.thresholds.get("cpu.power", {})
+    for package in packages:
+        limit = watts if is_declared else package.limit_watts or watts
+        if package.watts is None:
+            yield unread(facts, HOST, "the processors' power")
+        elif package.watts > limit * 1.05:
+            message = f"it draws {package.watts} W, over {limit:g} W"
+            yield warned(
+                package.name,
+                f"{package.watts} W",
+                f"at most {limit:g} W",
+                message,
+                "Check the BIOS's power limits, and the cooling.",
+            )
+        else:
+            yield passed(package.name, f"{package.watts} W", f"at most {limit:g} W")._replace(
+                message="within its limit"
+            )
+
+
+CHECKS = (cores_per_gpu, frequency, power)

@@ -1,0 +1,38 @@
+"""What the checks that rest on nvidia-smi have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from ..facts.gpu import GpuStatus
+from ..facts.node import Facts
+from .model import FAIL, HOST, NOT_COVERED, Finding, Inapplicable, errored, need, skipped
+
+ASK_AGAIN = "Run nvidia-smi -q, and read the kernel log. If the GPU needs a reset, gpu.responds or gpu.xid says so."
+RESET = "Drain the node, then reset the GPU (nvidia-smi -r) or reboot."
+
+
+def need_driver(facts: Facts) -> None:
+    """A missing driver is one failure, of driver.loaded, and not a dozen unknowns."""
+    if facts.smi or facts.excerpt or facts.system.wsl:
+        return
+    if facts.pci and not facts.pci.nvidia_gpus:
+        raise Inapplicable("there is no NVIDIA GPU")
+    if facts.stack and not facts.stack.loaded:
+        raise Inapplicable("no driver is loaded")
+
+
+def each_gpu(facts: Facts, topic: str, judge: Callable[[GpuStatus], Finding | None]) -> Iterator[Finding]:
+    """`judge` gives None where a GPU has no such reading. An error in a topic can hide a fault, so it is no pass."""
+    need_driver(facts)
+    smi = need(facts.smi, "smi")
+    if smi.problem:
+        yield errored(HOST, f"not measured: {smi.problem}", ASK_AGAIN)
+    for gpu in smi.gpus:
+        finding = judge(gpu)
+        if topic in gpu.errors and not (finding and finding.status == FAIL):
+            yield errored(gpu.address, f"nvidia-smi gave no proper {topic} reading", ASK_AGAIN)
+        elif finding is None:
+            yield skipped("this GPU has no such reading" if facts.lists_all("smi") else NOT_COVERED, gpu.address)
+        else:
+            yield finding

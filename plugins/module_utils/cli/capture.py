@@ -1,0 +1,48 @@
+"""gpunode capture"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ..capture import file
+from ..capture.mask import Mask
+from ..capture.session import record
+from ..errors import InputError
+from ..spec.model import Spec
+from ..spec.parse import spec_as_text
+from .options import live_host, live_spec, parser_for
+
+
+def main(arguments: list[str]) -> int:
+    parser = parser_for("capture", "Records a machine in one text file, which --from replays.", from_files=False)
+    parser.add_argument("-o", "--output", metavar="FILE", required=True, help="- for standard output")
+    parser.add_argument("--mask", action="store_true", help="replace host names, serials and addresses")
+    options = parser.parse_args(arguments)
+    spec = live_spec(options)
+    readings = record(live_host(options), options.deadline, None if spec == Spec() else spec_as_text(spec))
+    text = file.render(Mask(os.urandom(16)).apply(readings) if options.mask else readings)
+    if options.output == "-":
+        sys.stdout.write(text)
+        return 0
+    _write(options.output, text)
+    private = (
+        "Host names, serials and addresses are masked"
+        if options.mask
+        else "It holds serials and addresses, unless you add --mask"
+    )
+    print(f"Recorded in {options.output}. {private}; read it before you share it.", file=sys.stderr)
+    return 0
+
+
+def _write(path: str, text: str) -> None:
+    """It may replace an earlier capture, and nothing else."""
+    try:
+        if os.path.isfile(path) and os.path.getsize(path):
+            with open(path, errors="replace") as old:
+                if not file.is_capture(old.read(4096)):
+                    raise InputError(f"{path} exists and is no capture, so it was left alone")
+        with open(path, "w") as new:
+            new.write(text)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None

@@ -1,0 +1,38 @@
+"""A machine from files: one capture, or saved output of tools."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from ..capture import file as capture
+from ..capture.session import replay
+from ..errors import InputError
+from ..facts.node import Excerpt, Facts
+from ..host.recorded import Replay
+from ..parsers.excerpt import facts_from
+from ..parsers.saved_text import SIZE_LIMIT, Saved, restore
+
+
+def load(paths: Sequence[str]) -> tuple[Facts, Replay | None]:
+    files = [_read(path) for path in paths]
+    captures = [file for file in files if capture.is_capture(file.text)]
+    if not captures:
+        return facts_from(files), None
+    if len(files) > 1:
+        raise InputError(f"{captures[0].name} is a capture of a whole machine, so it takes no other file beside it")
+    readings, whole = capture.parse(files[0].name, files[0].text)
+    host = Replay(readings, cut_off=not whole)
+    facts = replay(host)
+    # Each section is either whole or a gap, so its lists are complete.
+    return facts if whole else facts._replace(excerpt=Excerpt((files[0].name,), complete=None)), host
+
+
+def _read(path: str) -> Saved:
+    try:
+        if path == "-":
+            return restore("standard input", sys.stdin.buffer.read(SIZE_LIMIT + 1))
+        with open(path, "rb") as file:
+            return restore(path, file.read(SIZE_LIMIT + 1))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None

@@ -1,0 +1,43 @@
+"""What the firmware and the BMC say of the machine."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Processor(NamedTuple):
+    model: str | None  # None: the socket is empty
+    cores: int | None = None
+    threads: int | None = None
+    max_mhz: int | None = None
+
+
+class Slot(NamedTuple):
+    locator: str
+    bank: str
+    size: int | None  # bytes; 0 is empty
+    rated_speed: int | None = None  # MT/s
+    configured_speed: int | None = None
+    has_ecc_bits: bool | None = None
+
+
+class Smbios(NamedTuple):
+    vendor: str | None = None
+    product: str | None = None
+    processors: tuple[Processor, ...] = ()
+    slots: tuple[Slot, ...] = ()
+    ecc: bool | None = None
+    supply_watts: tuple[int, ...] = ()
+
+    @property
+    def dimms(self) -> list[Slot]:
+        return [slot for slot in self.slots if slot.size != 0]
+
+
+class Sensor(NamedTuple):
+    name: str
+    value: float | None
+    unit: str
+    status: str  # ok, nc, cr or nr; a discrete sensor's state bits in hex
+    low: float | None = None  # the BMC's nearest thresholds
+    high: float | None = None

@@ -1,0 +1,110 @@
+"""What the NVIDIA driver and the kernel log say of the GPUs."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .pci import Link
+
+
+class Process(NamedTuple):
+    pid: int | None
+    name: str
+    computes: bool  # or else it only draws
+
+
+class Temperature(NamedTuple):
+    """In degrees Celsius. Newer GPUs give their limits as margins, which are turned into temperatures here."""
+
+    core: float | None = None
+    max_operating: float | None = None
+    slowdown: float | None = None
+    memory: float | None = None
+    memory_max: float | None = None
+
+
+class Ecc(NamedTuple):
+    enabled: bool | None = None
+    uncorrectable: int | None = None  # since the last reset
+    uncorrectable_ever: int | None = None
+    sram_worn_out: bool | None = None
+
+
+class GpuStatus(NamedTuple):
+    """None: the GPU has no such reading, unless `errors` names its topic."""
+
+    address: str
+    name: str = ""
+    device: str = ""
+    uuid: str | None = None
+    vbios: str | None = None
+    virtual: bool = False
+    mig: bool = False
+    has_display: bool = False
+    persistent: bool | None = None
+    recovery: str | None = None  # what the driver asks for; "None" when healthy
+    link: Link = Link()
+    slot_speed: float | None = None
+    replays: int | None = None
+    replay_rollovers: int | None = None
+    busy_percent: float | None = None
+    memory_mib: float | None = None
+    memory_used_mib: float | None = None
+    aperture_mib: float | None = None
+    slowdowns: tuple[str, ...] | None = None
+    ecc: Ecc = Ecc()
+    repair_pending: bool | None = None  # of rows, pages, channels or TPCs
+    repair_failed: bool | None = None
+    retired_pages: int | None = None
+    temperature: Temperature = Temperature()
+    power_limit: float | None = None
+    default_power_limit: float | None = None
+    fabric_state: str | None = None
+    fabric_status: str | None = None
+    fabric_health: str | None = None
+    processes: tuple[Process, ...] | None = None
+    errors: tuple[str, ...] = ()  # topics that it answered with an error, or only in part
+
+
+class Smi(NamedTuple):
+    """What came of nvidia-smi."""
+
+    gpus: tuple[GpuStatus, ...] = ()
+    driver_version: str | None = None
+    attached: int | None = None
+    lost: tuple[str, ...] = ()  # the addresses that it could not reach
+    exit_status: int | None = 0  # None: it did not end
+    problem: str | None = None  # why it told of no GPU
+    stuck_seconds: int | None = None  # the age of an earlier one that still has not ended
+    usable: int | None = (
+        None  # the device files that this process may open, where a container or a cgroup could limit them
+    )
+
+    @property
+    def lists_all(self) -> bool:
+        """`nvidia-smi -i` does not."""
+        return len(self.gpus) + len(self.lost) >= (self.attached or 0) and bool(self.gpus)
+
+    def gpu(self, address: str) -> GpuStatus | None:
+        return next((gpu for gpu in self.gpus if gpu.address == address), None)
+
+
+class NvLinks(NamedTuple):
+    number: int
+    name: str
+    uuid: str
+    rates: tuple[float | None, ...]  # GB/s; 0 is inactive, None asleep
+    errored: bool = False
+
+
+class Event(NamedTuple):
+    """A kind of line about one device, with its repeats."""
+
+    address: str
+    kind: str  # xid, sxid, init (the driver could not start it) or bar (it has an invalid one)
+    code: int | None = None
+    fatal: bool | None = None  # where the line itself says
+    text: str = ""
+    times: int = 1
+    line: int = 0  # of its last repeat, among the lines that matter
+    reset_since: bool = False  # the log shows a later reset of the device, or a reload of the driver

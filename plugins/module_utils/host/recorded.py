@@ -1,0 +1,68 @@
+"""A host that notes every reading, and one that gives the noted readings back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .base import Gap, Host, Identity, Ran
+
+# By the name of Host's method, and its arguments.
+Readings = dict[tuple[str, ...], Any]
+
+
+class _Relay(Host):
+    def ask(self, method: str, *arguments: str, **options: Any) -> Any:
+        raise NotImplementedError
+
+    def identity(self) -> Identity:
+        return Identity(*self.ask("identity"))
+
+    def read(self, path: str) -> bytes | None:
+        data: bytes | None = self.ask("read", path)
+        return data
+
+    def entries(self, path: str) -> list[str] | None:
+        names: list[str] | None = self.ask("entries", path)
+        return names
+
+    def link(self, path: str) -> str | None:
+        target: str | None = self.ask("link", path)
+        return target
+
+    def changed_at(self, path: str) -> float | None:
+        when: float | None = self.ask("changed_at", path)
+        return when
+
+    def may_use(self, path: str) -> bool:
+        return bool(self.ask("may_use", path))
+
+    def rates(self, *paths: str) -> list[float | None]:
+        return list(self.ask("rates", *paths) or [None] * len(paths))
+
+    def run(self, *argv: str, keep: Sequence[str] = ()) -> Ran:
+        return Ran(*(self.ask("run", *argv, keep=keep) or Ran(None, problem="it was not recorded")))
+
+
+class Recorder(_Relay):
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.readings: Readings = {}
+
+    def ask(self, method: str, *arguments: str, **options: Any) -> Any:
+        """Asked twice, it gives its first answer again, as the replay will."""
+        key = (method, *arguments)
+        if key not in self.readings:
+            self.readings.setdefault(key, getattr(self.host, method)(*arguments, **options))
+        return self.readings[key]
+
+
+class Replay(_Relay):
+    def __init__(self, readings: Readings, cut_off: bool = False) -> None:
+        self.readings, self.cut_off = readings, cut_off
+
+    def ask(self, method: str, *arguments: str, **options: Any) -> Any:
+        """A reading that a later gpunode asks for and an earlier one did not record is simply absent."""
+        if self.cut_off and (method, *arguments) not in self.readings:
+            raise Gap("the capture is cut off")
+        return self.readings.get((method, *arguments))

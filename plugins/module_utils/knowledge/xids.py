@@ -1,0 +1,43 @@
+"""What each Xid means for the node. Source: NVIDIA's Xid catalogue, by its "first action" for each."""
+
+from __future__ import annotations
+
+APPLICATION, HARMLESS, WATCH, RESET, REBOOT, HARDWARE = (
+    "application",
+    "harmless",
+    "watch",
+    "reset",
+    "reboot",
+    "hardware",
+)
+FELL_OFF_THE_BUS, RECOVERY_ACTION = 79, 154
+MEMORY_ERRORS = (48, 95, 171, 172)  # each also counts in the GPU's volatile ECC errors, which only a reset clears
+
+_CLASSES = {
+    APPLICATION: (8, 11, 13, 25, 31, 32, 39, 40, 41, 43, 45, 68, 69, 80, 94),
+    HARMLESS: (37, 38, 44, 93, 121, 137),
+    WATCH: (63, 92),
+    # 144 to 150 (NVLink 5) say themselves whether they are fatal.
+    RESET: (46, 48, 62, 74, 95, 109, 110, 119, 120, 136, 140, 143, *range(144, 151), 154, 155, 156, 158, 171, 172),
+    REBOOT: (79,),
+    HARDWARE: (54, 64),
+}
+CLASS_OF = {code: name for name, codes in _CLASSES.items() for code in codes}
+MEANINGS = {
+    13: "an exception in a program",
+    31: "a page fault in a program",
+    43: "a program was stopped",
+    45: "clean-up after a program",
+    48: "a double-bit memory error",
+    54: "its auxiliary power is not connected",
+    62: "its microcontroller halted",
+    63: "a memory row was marked for remapping",
+    64: "a memory row could not be remapped",
+    74: "an NVLink error",
+    79: "it fell off the bus",
+    92: "many single-bit memory errors",
+    94: "a memory error, contained to one program",
+    95: "an uncontained memory error",
+    119: "its GSP firmware timed out",
+    120: "its GSP firmware failed",
+}

@@ -1,0 +1,72 @@
+"""The NVIDIA driver's lines in `dmesg` or `journalctl -k`, whatever stands before each."""
+
+from __future__ import annotations
+
+import re
+
+from ..facts.gpu import Event
+from ..facts.pci import full_address
+from ..knowledge.xids import FELL_OFF_THE_BUS, RECOVERY_ACTION
+
+BOOT = "Linux version "
+MARKS = ("NVRM: ", "SXid", BOOT)  # a line without one of these is of no interest
+LOOKS_LIKE = re.compile(
+    r"^ *(\[ *\d+\.\d{6}\] |\[\w{3} \w{3} +\d+ [\d:]{8} \d{4}\] "
+    r"|(\w{1,9} *:\w{1,9} *: )?[\d-]{10}T[\d:]{8},\d{6}|\d+,\d+,\d+,[-c+];)"
+    r"|\S kernel: |NVRM: |SXid \(",
+    re.MULTILINE,
+)
+ADDRESS = r"([0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})"
+XID = re.compile(rf"(S?)Xid \((?:PCI:)?{ADDRESS}[^)]{{0,40}}\): ([0-9]{{1,6}}), ?(?:pid=[^,]*, )?(?:name=[^,]*, )?(.*)")
+OTHERS = (
+    (
+        re.compile(rf"NVRM: (?:GPU |The NVIDIA GPU )(?:at )?(?:PCI:)?{ADDRESS}.*fallen off the bus"),
+        "xid",
+        FELL_OFF_THE_BUS,
+    ),
+    (re.compile(rf"NVRM: GPU {ADDRESS}\.\w: RmInitAdapter failed"), "init", None),
+    (re.compile(rf"NVRM: BAR\d is 0M @ 0x0+ \(PCI:{ADDRESS}"), "bar", None),
+)
+
+
+def parse(text: str) -> tuple[Event, ...]:
+    """The events of the last boot in it."""
+    events: dict[tuple[object, ...], Event] = {}
+    # One message of the driver's runs over three lines.
+    text = re.sub(rf"(The NVIDIA GPU {ADDRESS})(?:.{{0,200}}\n){{1,2}}.{{0,200}}?(?=fallen off the bus)", r"\1 ", text)
+    for number, line in enumerate(line[:600] for line in text.split("\n") if any(mark in line for mark in MARKS)):
+        event = _event(line)
+        if BOOT in line and not event:
+            events.clear()
+        elif "NVRM: loading NVIDIA" in line:
+            events = {key: old._replace(reset_since=True) for key, old in events.items()}
+        elif event and event.code == RECOVERY_ACTION and re.search(r"to 0x0+ \(None\)", event.text):
+            events = {
+                key: old._replace(reset_since=old.reset_since or old.address == event.address)
+                for key, old in events.items()
+            }
+        elif event:
+            earlier = events.get(event[:4])
+            # Xid 79 is followed by a plain line that says the same.
+            if earlier is None or earlier.reset_since or event.text or event.code is None:
+                events[event[:4]] = event._replace(times=earlier.times + 1 if earlier else 1, line=number)
+    return tuple(events.values())
+
+
+def _event(line: str) -> Event | None:
+    if match := XID.search(line):
+        switch, address, code, text = match.groups()
+        said = re.search(r"\b(Non-?fatal|Fatal)\b", text)
+        if switch and not said:
+            return None  # more about the line before
+        return Event(
+            full_address(address),
+            "sxid" if switch else "xid",
+            int(code),
+            said and said[1] == "Fatal",
+            text[:160].strip(),
+        )
+    for pattern, kind, number in OTHERS:
+        if match := pattern.search(line):
+            return Event(full_address(match[1]), kind, number)
+    return None
