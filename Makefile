@@ -36,7 +36,7 @@ lab-tools: $(VENV)/.installed
 test-containers: $(VENV)/.developing
 	$(VENV)/bin/python -m lab prepare containers
 	$(VENV)/bin/molecule test --scenario-name default
-	$(VENV)/bin/pytest tests/containers
+	$(VENV)/bin/pytest --numprocesses 2 tests/containers
 
 test-vm: $(VENV)/.developing
 	$(VENV)/bin/python -m lab prepare guest

@@ -35,8 +35,12 @@ options:
   key_fingerprint:
     description: The key that the mirror signs with, if it is not NVIDIA's.
     type: str
+"""
+
+    PROXY = r"""
+options:
   proxy:
-    description: The URL of an HTTP proxy.
+    description: The URL of an HTTP proxy for packages and keys.
     type: str
 """
 

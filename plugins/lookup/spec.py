@@ -27,13 +27,14 @@ from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.errors import InputError
-from ..plugin_utils.inventory_spec import PLACES, spec_from
+from ..plugin_utils.inventory_spec import PLACES, refuse_misspellings, spec_from
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: Any = None, **options: Any) -> list[dict[str, Any]]:
         declared = {name: self._templar.template(variables[name]) for name in PLACES if name in variables}
         try:
+            refuse_misspellings(variables)
             return [spec_from(declared)]
         except InputError as error:
             raise AnsibleLookupError(f"{variables.get('inventory_hostname')}: {error}") from None

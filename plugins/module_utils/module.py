@@ -23,6 +23,9 @@ ORIGIN: Options = {
 }
 
 
+PROXY: Options = {"proxy": ORIGIN["proxy"]}
+
+
 def picked(options: Options, *names: str) -> Options:
     return {name: options[name] for name in names}
 

@@ -8,6 +8,7 @@ description:
 extends_documentation_fragment:
   - gpunode.toolkit.common
   - gpunode.toolkit.common.origin
+  - gpunode.toolkit.common.proxy
   - gpunode.toolkit.common.disruption
 options:
   version:
@@ -37,7 +38,6 @@ changes:
 """
 
 from ..module_utils.apply import cuda
-from ..module_utils.apply.repository import Origin
 from ..module_utils.apply.site import Site
 from ..module_utils.host.changes import Changes
 from ..module_utils.module import DISRUPTION, ORIGIN, Options, picked, run_module
@@ -45,7 +45,7 @@ from ..module_utils.spec.parse import parse_spec
 
 
 def step(changes: Changes, options: Options) -> Options:
-    site = Site(changes, Origin(**picked(options, *ORIGIN)), options["allow_disruption"])
+    site = Site.of(changes, options)
     spec = parse_spec({"cuda": picked(options, "version"), "driver": options["driver"]})
     return {"plan": cuda.converge(site, spec.cuda, spec.driver)}
 

@@ -7,10 +7,16 @@ description:
   - Installs it under C(/opt/gpunode), compiled, and links C(/usr/local/bin/gpunode) to it. It needs only Python 3.9.
 extends_documentation_fragment:
   - gpunode.toolkit.common
+  - gpunode.toolkit.common.proxy
+  - gpunode.toolkit.common.disruption
 options:
   spec:
     description: A spec to write to C(/etc/gpunode/spec.json), which later checks then judge by.
     type: dict
+  tools:
+    description: Also install what the checks need, which is ipmitool on a host that has a BMC.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -28,15 +34,18 @@ changes:
 """
 
 from ..module_utils.apply import command
+from ..module_utils.apply.site import Site
 from ..module_utils.checks.registry import validate
 from ..module_utils.host.changes import Changes
-from ..module_utils.module import Options, run_module
+from ..module_utils.module import DISRUPTION, PROXY, Options, run_module
 from ..module_utils.spec.model import SPEC_FILE
 from ..module_utils.spec.parse import parse_spec, spec_as_text
 
 
 def step(changes: Changes, options: Options) -> Options:
     spec = None if options["spec"] is None else validate(parse_spec(options["spec"]))
+    if options["tools"]:
+        command.ensure_tools(Site.of(changes, options))
     command.converge(changes)
     if spec:
         changes.write(SPEC_FILE, spec_as_text(spec))
@@ -44,7 +53,7 @@ def step(changes: Changes, options: Options) -> Options:
 
 
 def main() -> None:
-    run_module({"spec": {"type": "dict"}}, step)
+    run_module({"spec": {"type": "dict"}, "tools": {"type": "bool", "default": False}, **PROXY, **DISRUPTION}, step)
 
 
 if __name__ == "__main__":

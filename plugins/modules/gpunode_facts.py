@@ -72,7 +72,8 @@ def step(changes: Changes, options: Options) -> Options:
     if options["provisioning"] is None:
         reasons = objections(result)
     else:
-        plan = plan_node(facts, spec, survey.probe(host, spec.storage.volumes))
+        disks = survey.probe(host, spec.storage.volumes) if "local_storage" in options["provisioning"] else None
+        plan = plan_node(facts, spec, disks)
         reasons = provisioning_objections(result, plan, options["provisioning"])
     del result["facts"]
     return {**gathered, "check": result, "objections": reasons}

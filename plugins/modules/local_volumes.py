@@ -8,6 +8,7 @@ description:
   - Every volume is planned before the first write. A disk that is in use or not blank is refused.
 extends_documentation_fragment:
   - gpunode.toolkit.common
+  - gpunode.toolkit.common.proxy
   - gpunode.toolkit.common.disruption
 options:
   volumes:
@@ -43,19 +44,19 @@ changes:
 from ..module_utils.apply import storage
 from ..module_utils.apply.site import Site
 from ..module_utils.host.changes import Changes
-from ..module_utils.module import DISRUPTION, Options, picked, run_module
+from ..module_utils.module import DISRUPTION, PROXY, Options, picked, run_module
 from ..module_utils.output.plan import volume_disks, volume_summary
 from ..module_utils.spec.parse import parse_spec
 
 
 def step(changes: Changes, options: Options) -> Options:
     spec = parse_spec({"storage": picked(options, "volumes", "wipe")}).storage
-    plans = storage.converge(Site(changes, allow_disruption=options["allow_disruption"]), spec)
+    plans = storage.converge(Site.of(changes, options), spec)
     return {"plan": [{"volume": volume_summary(plan), "disks": volume_disks(plan)} for plan in plans]}
 
 
 def main() -> None:
-    run_module({"volumes": {"type": "raw", "required": True}, "wipe": {"type": "raw"}, **DISRUPTION}, step)
+    run_module({"volumes": {"type": "raw", "required": True}, "wipe": {"type": "raw"}, **PROXY, **DISRUPTION}, step)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ extends_documentation_fragment:
   - gpunode.toolkit.common
   - gpunode.toolkit.common.driver_pins
   - gpunode.toolkit.common.origin
+  - gpunode.toolkit.common.proxy
   - gpunode.toolkit.common.disruption
 """
 
@@ -34,7 +35,6 @@ changes:
 """
 
 from ..module_utils.apply import driver
-from ..module_utils.apply.repository import Origin
 from ..module_utils.apply.site import Site
 from ..module_utils.host.changes import Changes
 from ..module_utils.module import DISRUPTION, ORIGIN, Options, picked, run_module
@@ -44,7 +44,7 @@ PINS = {"branch": {"type": "raw"}, "version": {"type": "raw"}, "module": {"type"
 
 
 def step(changes: Changes, options: Options) -> Options:
-    site = Site(changes, Origin(**picked(options, *ORIGIN)), options["allow_disruption"])
+    site = Site.of(changes, options)
     return {"plan": driver.converge(site, parse_spec({"driver": picked(options, *PINS)}).driver)}
 
 

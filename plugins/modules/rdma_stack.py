@@ -7,6 +7,7 @@ description:
   - Installs the distribution's rdma-core and iproute2. An installed OFED or DOCA is left alone.
 extends_documentation_fragment:
   - gpunode.toolkit.common
+  - gpunode.toolkit.common.proxy
   - gpunode.toolkit.common.disruption
 """
 
@@ -30,15 +31,15 @@ changes:
 from ..module_utils.apply import rdma
 from ..module_utils.apply.site import Site
 from ..module_utils.host.changes import Changes
-from ..module_utils.module import DISRUPTION, Options, run_module
+from ..module_utils.module import DISRUPTION, PROXY, Options, run_module
 
 
 def step(changes: Changes, options: Options) -> Options:
-    return {"plan": rdma.converge(Site(changes, allow_disruption=options["allow_disruption"]))}
+    return {"plan": rdma.converge(Site.of(changes, options))}
 
 
 def main() -> None:
-    run_module(DISRUPTION, step)
+    run_module({**PROXY, **DISRUPTION}, step)
 
 
 if __name__ == "__main__":

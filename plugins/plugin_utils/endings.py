@@ -42,10 +42,20 @@ def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: 
     if failure and ((check_mode and provisioned) or not last.get("objections")):
         return Ending("failed", f"at: {failure['task']}", _lines(failure["message"]) + _lines(failure["stderr"])[-3:])
     if provisioned and (check_mode or "check" not in last):
-        return Ending(
-            "not verified", "check mode: nothing was changed" if check_mode else "the verify role was left out"
-        )
+        headline = "check mode: nothing was changed" if check_mode else "the verify role was left out"
+        return Ending("not verified", headline, tuple(_outlook(variables, preflight)))
     return _measured(last, variables.get("roce_result", {}))
+
+
+def _outlook(variables: Json, preflight: Json) -> Iterator[str]:
+    """With no measurement to go by, the roles' own word on what is left."""
+    if "check" in preflight:
+        yield from finding_lines(
+            (f for f in preflight["check"]["findings"] if f["status"] == "warn"), _facts(preflight)
+        )
+    driver, roce = variables.get("nvidia_driver_result", {}).get("plan", {}), variables.get("roce_result", {})
+    yield from (printable(f"PENDING {item}") for item in (*driver.get("pending", ()), *roce.get("pending", ())))
+    yield from _roce_notes(roce)
 
 
 def _measured(result: Json, roce: Json) -> Ending:
@@ -58,7 +68,7 @@ def _measured(result: Json, roce: Json) -> Ending:
         details.append(
             f"PENDING {item}" + (f": {result['reboot_held_back'] or 'one was not enough'}" if item == "reboot" else "")
         )
-    details += [f"NOTE    {printable(note)}" for note in _roce_notes(roce)]
+    details += _roce_notes(roce)
     state = "reboot pending" if only_reboot else check["verdict"].replace("_", " ")
     return Ending(
         state, printable(", ".join(filter(None, [hardware(facts), *_provisions(verification)]))), tuple(details)
@@ -77,12 +87,12 @@ def _provisions(verification: Json) -> Iterator[str]:
 
 def _roce_notes(roce: Json) -> Iterator[str]:
     for interface, why in roce.get("spared", {}).items():
-        yield f"RoCE QoS was not set on {interface}: {why}. Name it in roce_interfaces to set it"
+        yield printable(f"NOTE    RoCE QoS is not set on {interface}: {why}. Name it in roce_interfaces to set it")
     lacking: dict[str, list[str]] = {}
     for interface, settings in roce.get("unsupported", {}).items():
         lacking.setdefault(", ".join(settings), []).append(interface)
     for settings, interfaces in lacking.items():
-        yield f"not set on {counted(len(interfaces), 'RoCE port')}, whose driver has no such setting: {settings}"
+        yield f"NOTE    on {counted(len(interfaces), 'RoCE port')} the driver has no setting for {settings}"
 
 
 def _facts(result: Json) -> Json:

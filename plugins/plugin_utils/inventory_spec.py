@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import difflib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..module_utils.checks.registry import validate
@@ -24,6 +25,24 @@ PLACES: dict[str, tuple[str, ...]] = {
     **{f"gpunode_{key}": (key,) for key in SHARED},
     **{f"{role}_{key}": (section, key) for role, (section, keys) in SECTIONS.items() for key in keys},
 }
+
+
+# The rest of the roles' variables.
+OTHERS = (
+    *("gpunode_hosts", "gpunode_allow_reboot", "gpunode_allow_disruption", "gpunode_proxy"),
+    *("gpunode_nvidia_repository", "gpunode_nvidia_key_fingerprint"),
+    *("preflight_provisioning", "preflight_deadline", "verify_settle_seconds", "verify_reboot_seconds"),
+)
+
+
+def refuse_misspellings(names: Iterable[str]) -> None:
+    """Only near misses: other people's roles use these prefixes too."""
+    known = {*PLACES, *OTHERS}
+    prefixes = tuple({name[:3] for name in known})
+    for name in (name for name in names if name.startswith(prefixes) and name not in known):
+        alike = [other for other in known if abs(len(other) - len(name)) <= 2]
+        for nearest in difflib.get_close_matches(name, alike, n=1, cutoff=0.87):
+            raise InputError(f"{name} is no variable of gpunode's; did you mean {nearest}?")
 
 
 def spec_from(variables: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from lab.workspace import PROJECT
 from plugins.module_utils.errors import InputError
 from plugins.module_utils.spec.model import Roce
 from plugins.module_utils.spec.parse import parse_spec, spec_as_text, spec_from_text
-from plugins.plugin_utils.inventory_spec import PLACES, spec_from
+from plugins.plugin_utils.inventory_spec import OTHERS, PLACES, refuse_misspellings, spec_from
 
 VOLUME = {"name": "data", "disks": {"model": "SAMSUNG*", "count": 4}, "mount": "/data"}
 
@@ -62,6 +62,11 @@ def test_values_as_people_write_them():
         ({"gpunode_severity": {"bios.resizeable_bar": "fail"}}, "did you mean bios.resizable_bar?"),
         ({"gpunode_waivers": [{"check": "gpu.count", "reason": "x"}]}, "gpunode_waivers[0]: needs the key 'until'"),
         ({"gpunode_waivers": [{"check": "gpu.count", "reason": "x", "until": "2027-02-30"}]}, "is no date"),
+        (
+            {"gpunode_thresholds": {"cpu.cores_per_gpu": {"core": 8}}},
+            "there is no threshold 'core'; did you mean cores?",
+        ),
+        ({"gpunode_thresholds": {"cpu.cores_per_gpu": {"cores": "many"}}}, "must be a number"),
         ({"nvidia_driver_version": 595.80}, "nvidia_driver_version: needs quotes"),
         ({"nvidia_driver_version": "580.95.05", "nvidia_driver_branch": 535}, "is not in the pinned branch"),
         ({"cuda_version": 12}, "cuda_version: the number 12 does not name one release"),
@@ -86,6 +91,22 @@ def test_a_wrong_value_names_its_variable(variables, message):
     assert message in str(error.value)
 
 
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("local_storage_volume", "local_storage_volumes"),
+        ("gpunode_expects", "gpunode_expect"),
+        ("roce_dcsp", "roce_dscp"),
+    ],
+)
+def test_a_misspelt_variable_is_refused_and_other_roles_variables_are_not(name, meant):
+    refuse_misspellings(
+        ["cuda_home", "nccl_version", "nvidia_driver_module_file", "preflight_result", "verify_rebooted_result", meant]
+    )
+    with pytest.raises(InputError, match=f"did you mean {meant}"):
+        refuse_misspellings([name])
+
+
 def test_a_spec_of_a_later_format_is_refused():
     with pytest.raises(InputError, match="needs a newer gpunode"):
         spec_from_text(json.dumps({"format": 2}), "spec.json")
@@ -103,7 +124,7 @@ def test_roles_declare_every_variable_with_the_engines_default():
         }
         assert all(name.startswith((f"{role.name}_", "gpunode_")) for name in options)
         declared.update(options)
-    assert set(PLACES) <= set(declared)
+    assert {*PLACES, *OTHERS} == {*declared, "gpunode_hosts"}
     assert parse_spec(spec_from({name: option.get("default") for name, option in declared.items()})).roce == Roce()
 
 

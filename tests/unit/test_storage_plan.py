@@ -78,6 +78,16 @@ def test_a_volume_is_taken_up_from_wherever_it_is(found, action):
     assert plan_storage(found, spec())[0].action == action
 
 
+@pytest.mark.parametrize("readable", [True, False])
+def test_a_running_array_is_kept_whichever_member_has_been_kicked_out(readable):
+    found = running(names=NAMES[1:], mounts=(Mount("/data", "/dev/md127", "xfs", "md127"),))
+    storage = found.storage._replace(disks=(disk("a"), *found.storage.disks))
+    (plan,) = plan_storage(
+        found._replace(storage=storage, contents={**found.contents, **({"a": MEMBER} if readable else {})}), spec()
+    )
+    assert (plan.action, plan.device, plan.stop) == ("keep", "md127", ())
+
+
 BY_PATH = {"disks": [f"/dev/{name}" for name in "1234"]}
 
 

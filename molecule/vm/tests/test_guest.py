@@ -60,7 +60,7 @@ def test_it_is_ready(guest):
 
 
 def test_after_the_power_cycle_a_run_changes_nothing():
-    run = play("site.yml", GUEST.inventory, "molecule/vm/inventory")
+    run = play("site.yml", GUEST.inventory, "molecule/vm/inventory", options=["--diff"])
     assert (run.status, run.states, run.changed) == (0, {"guest": "READY"}, {"guest": 0}), run.output
 
 

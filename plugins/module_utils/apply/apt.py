@@ -11,13 +11,21 @@ from urllib.parse import unquote
 
 from ..errors import Refusal
 from ..host.base import Ran
-from .package_manager import INSTALL_SECONDS, Catalogue, PackageManager, Wanted, errors_of, upstream
+from .package_manager import INSTALL_SECONDS, REMOVE, Catalogue, PackageManager, Wanted, errors_of, upstream
 from .repository import Repository
 
 SOURCES = "/etc/apt/sources.list.d"
 SOURCE = f"{SOURCES}/gpunode-nvidia.list"
 KEY = "/etc/apt/keyrings/gpunode-nvidia.asc"
-PIN = "/etc/apt/preferences.d/gpunode-nvidia.pref"
+PIN = "/etc/apt/preferences.d/gpunode-nvidia-driver.pref"
+# apt takes the first pin that fits, and reads this file after the one above.
+GUARD = "/etc/apt/preferences.d/gpunode-nvidia-repository.pref"
+GUARD_TEXT = """\
+# Written by gpunode: no update takes a driver from NVIDIA's repository.
+Package: *nvidia* libcuda1 libcudadebugger1 cuda-drivers* libnvcuvid1 libnvoptix1 libxnvctrl*
+Pin: release o=NVIDIA
+Pin-Priority: 90
+"""
 INSTALL = (
     "install",
     "--yes",
@@ -42,9 +50,15 @@ Dir::Log::Planner "/dev/null";
 
 
 class Apt(PackageManager):
-    def installed(self) -> dict[str, str]:
+    def installed(self, unfinished: bool = False) -> dict[str, str]:
         listing = self.query("dpkg-query", "--show", "--showformat", "${Package} ${Version} ${db:Status-Status}\n").out
-        return {row[0]: row[1] for row in map(str.split, listing.splitlines()) if row[2:] == ["installed"]}
+        rows = [row for row in map(str.split, listing.splitlines()) if len(row) == 3]
+        absent = ("not-installed", "config-files")
+        return {
+            name: version
+            for name, version, state in rows
+            if state == "installed" or (unfinished and state not in absent)
+        }
 
     @contextlib.contextmanager
     def preview(self, repository: Repository) -> Iterator[Catalogue]:
@@ -58,7 +72,8 @@ class Apt(PackageManager):
                 (folder / partial).mkdir(parents=True)
             (folder / "sources.list").write_bytes(self.host.read("/etc/apt/sources.list") or b"")
             (folder / "key.asc").write_text(repository.key)
-            (folder / "sources.list.d" / Path(SOURCE).name).write_text(self._source(repository, f"{folder}/key.asc"))
+            entry = "" if self._is_listed(repository.url) else _entry(repository, f"{folder}/key.asc")
+            (folder / "sources.list.d" / Path(SOURCE).name).write_text(entry)
             (folder / "apt.conf").write_text(PRIVATE_VIEW.format(folder=folder))
             yield _View(self, folder, repository)
 
@@ -68,9 +83,16 @@ class Apt(PackageManager):
         return sorted({f"linux-headers-{running}", *(name.replace("-image-", "-headers-") for name in images)})
 
     def add(self, repository: Repository) -> None:
-        if source := self._source(repository, KEY):
+        if not self._is_listed(repository.url):
+            self.changes.write(GUARD, GUARD_TEXT)
             self.changes.write(KEY, repository.key)
-            self.changes.write(SOURCE, source)
+            self.changes.write(SOURCE, _entry(repository, KEY))
+
+    def tidy(self) -> None:
+        """NVIDIA's cuda-keyring package lists the repository too, and the site may install it later."""
+        url = (self.host.text(SOURCE) or "").split()[2:3]
+        if url and self._is_listed(url[0].rstrip("/")):
+            self.changes.remove(SOURCE)
 
     def pin(self, version: str) -> None:
         self.changes.write(PIN, _pin(version))
@@ -84,23 +106,24 @@ class Apt(PackageManager):
 
     def install(self, wanted: Wanted) -> None:
         self.env.update(DEBIAN_FRONTEND="noninteractive", NEEDRESTART_SUSPEND="1")
+        self.tidy()
         if self.host.names("/var/lib/dpkg/updates"):  # dpkg was interrupted, or is at work for somebody else
             self.changes.attempt(["dpkg", "--configure", "--pending"], INSTALL_SECONDS, self.env)
         # One unreachable source must not stop the rest: the install says so if it matters.
         self.changes.attempt(["apt-get", "update", "--quiet"], INSTALL_SECONDS, self.env)
-        self.change(["apt-get", *INSTALL, *PATIENCE, *_arguments(wanted)])
+        self.change(
+            ["apt-get", *INSTALL, *["--no-remove"] * (REMOVE not in wanted.values()), *PATIENCE, *_arguments(wanted)]
+        )
 
-    def _source(self, repository: Repository, key: str) -> str:
-        """Nothing, where the site already lists the repository: apt refuses one URL under two keys."""
+    def _is_listed(self, url: str) -> bool:
+        """By the site itself. apt refuses one URL under two keys."""
         files = [f"{SOURCES}/{name}" for name in self.host.names(SOURCES) if name.endswith((".list", ".sources"))]
         lines = (
             line
             for path in {"/etc/apt/sources.list", *files} - {SOURCE}
             for line in (self.host.text(path) or "").splitlines()
         )
-        if any(repository.url in line.partition("#")[0] for line in lines):
-            return ""
-        return f"deb [signed-by={key}] {repository.url}/ /\n"
+        return any(url in line.partition("#")[0] for line in lines)
 
 
 class _View(Catalogue):
@@ -119,18 +142,23 @@ class _View(Catalogue):
     def has(self, name: str) -> bool:
         return any(line.split()[:1] == [name] for line in self._run("apt-cache", "madison", name).out.splitlines())
 
-    def simulate(self, wanted: Wanted, driver_version: str | None = None) -> None:
+    def simulate(self, wanted: Wanted, driver_version: str | None = None) -> list[str]:
         if driver_version:
             (self.folder / "preferences.d" / Path(PIN).name).write_text(_pin(driver_version))
         ran = self._run("apt-get", "--simulate", *INSTALL, *_arguments(wanted))
         if not ran.ok:
             raise Refusal(f"apt can't install {' '.join(_arguments(wanted))}: {errors_of(ran)}")
+        return [line.split()[1] for line in ran.out.splitlines() if line.startswith("Remv ")]
 
     def _is_nvidias(self, line: str) -> bool:
         return unquote(self.site) in unquote(line)
 
     def _run(self, tool: str, *arguments: str) -> Ran:
         return self.apt.query(tool, "--config-file", f"{self.folder}/apt.conf", *arguments)
+
+
+def _entry(repository: Repository, key: str) -> str:
+    return f"deb [signed-by={key}] {repository.url}/ /\n"
 
 
 def _pin(version: str) -> str:
@@ -141,7 +169,10 @@ def _pin(version: str) -> str:
 
 
 def _arguments(wanted: Wanted) -> list[str]:
-    return [f"{name}={version}" if version else name for name, version in wanted.items()]
+    return [
+        f"{name}-" if version == REMOVE else f"{name}={version}" if version else name
+        for name, version in wanted.items()
+    ]
 
 
 def _copy_files(source: Path, target: Path) -> None:

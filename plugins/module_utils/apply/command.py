@@ -10,6 +10,9 @@ from typing import Any
 
 from ..cli import main
 from ..host.changes import Changes
+from ..host.process import find_tool
+from ..probes.board import has_bmc
+from .site import Site
 
 HOME = "/opt/gpunode"
 PACKAGE = f"{HOME}/lib/gpunode_engine"
@@ -46,6 +49,11 @@ def converge(changes: Changes) -> None:
     # One that is there already may be pip's, on a workstation that provisions itself.
     if not host.exists(ON_PATH) and not host.link(ON_PATH):
         changes.link(ON_PATH, COMMAND)
+
+
+def ensure_tools(site: Site) -> None:
+    if has_bmc(site.changes.host) and not find_tool("ipmitool"):
+        site.packages(site.facts()).ensure(["ipmitool"])
 
 
 def _sources(folder: Any, target: str) -> Iterator[tuple[str, str]]:

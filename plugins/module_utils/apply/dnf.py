@@ -5,22 +5,27 @@ from __future__ import annotations
 import contextlib
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ..errors import Refusal
 from ..host.base import Ran
-from .package_manager import Catalogue, PackageManager, Wanted, errors_of, upstream
+from .package_manager import REMOVE, Catalogue, PackageManager, Wanted, errors_of, upstream
 from .repository import Repository
 
 NAME = "gpunode-nvidia"
 SOURCE = f"/etc/yum.repos.d/{NAME}.repo"
 KEY = f"/etc/pki/rpm-gpg/{NAME}.asc"
-INSTALL = ("install", "--setopt=install_weak_deps=False", "--allowerasing", f"--disableexcludes={NAME}")
-HELD = re.compile(r"^excludepkgs=.*\n", re.MULTILINE)
+OPTIONS = ("--setopt=install_weak_deps=False", f"--disableexcludes={NAME}")
+# No update takes a driver from NVIDIA's repository. Unlike versionlock, this needs no plugin.
+EXCLUDED = (
+    "nvidia-driver* nvidia-open* kmod-nvidia* nvidia-kmod* nvidia-fabric* nvidia-imex* nvidia-persistenced "
+    "nvidia-modprobe nvidia-lib* nvidia-settings nvidia-xconfig libnvidia-[!c]* libnvidia-cfg cuda-drivers*"
+)
+PINNED = re.compile(r"^# The driver's set is at .*\n", re.MULTILINE)
 
 
 class Dnf(PackageManager):
-    def installed(self) -> dict[str, str]:
+    def installed(self, unfinished: bool = False) -> dict[str, str]:
         listing = self.query("rpm", "--query", "--all", "--queryformat", "%{NAME} %{EVR}\n").out
         return {row[0]: row[1] for row in map(str.split, listing.splitlines()) if len(row) == 2}
 
@@ -37,18 +42,21 @@ class Dnf(PackageManager):
         self.changes.write(KEY, repository.key)
         # Exact versions are asked for, so RHEL 9's module streams must not hide any.
         lines = [f"[{NAME}]", "name=NVIDIA CUDA", f"baseurl={repository.url}", "gpgcheck=1", f"gpgkey=file://{KEY}"]
-        held = "".join(HELD.findall(self.changes.contents(SOURCE)))
-        self.changes.write(SOURCE, "\n".join([*lines, "module_hotfixes=1", held]))
+        pinned = "".join(PINNED.findall(self.changes.contents(SOURCE)))
+        self.changes.write(SOURCE, "\n".join([*lines, "module_hotfixes=1", f"excludepkgs={EXCLUDED}", pinned]))
+
+    def pin(self, version: str) -> None:
+        """NVIDIA's RPMs name their dependencies' exact versions, so this is only for the record."""
+        self.changes.write(
+            SOURCE, PINNED.sub("", self.changes.contents(SOURCE)) + f"# The driver's set is at {version}.\n"
+        )
 
     def manages_driver(self) -> bool:
-        return bool(self.changes.contents(SOURCE))
-
-    def hold(self, names: Iterable[str]) -> None:
-        if source := HELD.sub("", self.changes.contents(SOURCE)):
-            self.changes.write(SOURCE, f"{source}excludepkgs={','.join(sorted(names))}\n")
+        return bool(PINNED.search(self.changes.contents(SOURCE)))
 
     def install(self, wanted: Wanted) -> None:
-        self.change(["dnf", "--assumeyes", *INSTALL, *_arguments(wanted)])
+        erasing = ["--allowerasing"] * (REMOVE in wanted.values())
+        self.change(["dnf", "--assumeyes", *OPTIONS, *erasing, "install", *_arguments(wanted)])
 
 
 class _View(Catalogue):
@@ -70,15 +78,17 @@ class _View(Catalogue):
     def has(self, name: str) -> bool:
         return bool(self._run("repoquery", name).out.strip())
 
-    def simulate(self, wanted: Wanted, driver_version: str | None = None) -> None:
-        ran = self._run("--assumeno", *INSTALL, *_arguments(wanted))
+    def simulate(self, wanted: Wanted, driver_version: str | None = None) -> list[str]:
+        ran = self._run("--assumeno", *OPTIONS, "--allowerasing", "install", *_arguments(wanted))
         # Declining the transaction is an error to dnf too.
         if not ran.ok and "Operation aborted" not in ran.out + ran.err:
             raise Refusal(f"dnf can't install {' '.join(_arguments(wanted))} (dkms comes from EPEL): {errors_of(ran)}")
+        tables = re.findall(r"^Removing.*:\n((?: .*\n)+)", ran.out, re.MULTILINE)
+        return [name for table in tables for name in re.findall(r"^ (\S+)", table, re.MULTILINE)]
 
     def _run(self, *arguments: str) -> Ran:
         return self.dnf.query("dnf", "--quiet", *self.options, *arguments)
 
 
 def _arguments(wanted: Wanted) -> list[str]:
-    return [f"{name}-{version}" if version else name for name, version in wanted.items()]
+    return [f"{name}-{version}" if version else name for name, version in wanted.items() if version != REMOVE]

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from ..errors import ChangeError, Refusal
 from ..facts.node import Facts
+from ..facts.stack import KernelModule, Stack
 from ..host.process import find_tool
 from ..knowledge import distros
+from ..knowledge.gpus import EITHER
 from ..plans.driver import DriverPlan, fabric_of, plan_driver
 from ..probes.stack import FABRIC_MANAGER
 from ..spec.model import DriverPins
-from .package_manager import Catalogue, PackageManager, upstream
+from ..values import version_in
+from .package_manager import INSTALL_SECONDS, Catalogue, PackageManager, upstream
 from .repository import open_repository
 from .site import Site
 from .system import enable_service, load_module, refresh_initramfs
@@ -22,15 +25,22 @@ RIVALS = ("nouveau", "nova_core")
 def converge(site: Site, pins: DriverPins) -> DriverPlan:
     facts = site.facts(*SECTIONS)
     plan = plan_driver(facts, pins)
-    if plan.action == "none":
+    if plan.action == "none" or (plan.action == "keep" and not distros.family_of(facts.system)):
         return plan
-    manager = site.packages(facts)
-    installed = manager.installed() if plan.action == "keep" else {}
-    packages = _versioned(facts, plan.branch, plan.module)
-    if plan.action == "keep" and packages[0] not in installed:
+    manager, stack = site.packages(facts), facts.stack or Stack()
+    manager.tidy()
+    packaged = _packaged(facts, manager)
+    # After a kernel update the packages are there and the module may not be: they still say which driver this is.
+    if packaged and not stack.installed:
+        facts = facts._replace(stack=stack._replace(installed=packaged))
+        plan = plan_driver(facts, pins)
+    if plan.action == "keep" and not (packaged and packaged.version == plan.version):
         return plan._replace(reasons=(*plan.reasons, "it is not from NVIDIA's packages, so it is left alone"))
-    if any(name not in installed for name in [*packages, *_unversioned(plan)]):
-        plan = _install(site, manager, facts, pins)
+    needs_module = plan.action == "install" or not stack.installed
+    if needs_module or not {*_versioned(facts, plan.branch, plan.module), *_unversioned(plan)} <= set(
+        manager.installed()
+    ):
+        plan = _install(site, manager, facts, pins, needs_module)
     # Of a set that was installed by other means, the versions are the site's business.
     if manager.manages_driver():
         manager.pin(str(plan.version))
@@ -39,6 +49,16 @@ def converge(site: Site, pins: DriverPins) -> DriverPlan:
         site.changes.write(BLACKLIST, "".join(f"blacklist {name}\n" for name in RIVALS) + "options nouveau modeset=0\n")
         refresh_initramfs(site.changes, facts.system.kernel, BLACKLIST)
     return _bring_up(site, facts, plan)
+
+
+def _packaged(facts: Facts, manager: PackageManager) -> KernelModule | None:
+    """The driver whose module's package is on the host, even half installed."""
+    for name, spelt in manager.installed(unfinished=True).items():
+        version = version_in(upstream(spelt)) if "nvidia" in name else None
+        for kind in EITHER:
+            if version and name == _versioned(facts, int(version.partition(".")[0]), kind)[0]:
+                return KernelModule(version, kind)
+    return None
 
 
 def _versioned(facts: Facts, branch: int | None, module: str | None) -> list[str]:
@@ -65,23 +85,29 @@ def resolve(facts: Facts, pins: DriverPins, catalogue: Catalogue) -> DriverPlan:
     return plan_driver(facts, pins, offers)
 
 
-def _install(site: Site, manager: PackageManager, facts: Facts, pins: DriverPins) -> DriverPlan:
+def _install(site: Site, manager: PackageManager, facts: Facts, pins: DriverPins, needs_module: bool) -> DriverPlan:
     repository = open_repository(facts, site.origin)
     with manager.preview(repository) as catalogue:
         plan = resolve(facts, pins, catalogue)
-        wanted = _wanted(manager, catalogue, facts, plan)
-        catalogue.simulate(wanted, plan.version)
+        headers = _headers(manager, catalogue, str(facts.system.kernel)) if needs_module else []
+        wanted = catalogue.rehearse(
+            {**_wanted(manager, catalogue, facts, plan), **dict.fromkeys(headers)}, plan.version
+        )
     manager.require_consent(wanted)
     manager.add(repository)
     manager.pin(str(plan.version))
     manager.install(wanted)
+    if needs_module and plan.action == "keep":
+        site.changes.run(
+            ["dkms", "install", f"nvidia/{plan.version}", "--force", "-k", str(facts.system.kernel)], INSTALL_SECONDS
+        )
     if not site.changes.dry_run:
         _confirm(site, plan)
     return plan
 
 
 def _wanted(manager: PackageManager, catalogue: Catalogue, facts: Facts, plan: DriverPlan) -> dict[str, str | None]:
-    version, kernel = str(plan.version), str(facts.system.kernel)
+    version = str(plan.version)
     installed = manager.installed()
     wanted: dict[str, str | None] = dict.fromkeys(_unversioned(plan))
     for name in _versioned(facts, plan.branch, plan.module):
@@ -95,15 +121,18 @@ def _wanted(manager: PackageManager, catalogue: Catalogue, facts: Facts, plan: D
             if version in catalogue.versions(name):
                 wanted[name] = catalogue.versions(name)[version]
                 break
-        headers = [name for name in manager.kernel_headers(kernel) if catalogue.has(name)]
-        if not manager.host.exists(f"/lib/modules/{kernel}/build") and not any(
-            kernel.partition("+")[0] in name for name in headers
-        ):
-            raise Refusal(
-                f"no repository has headers for the running kernel {kernel}: update the kernel, reboot, and run again"
-            )
-        wanted.update(dict.fromkeys(headers))
     return wanted
+
+
+def _headers(manager: PackageManager, catalogue: Catalogue, kernel: str) -> list[str]:
+    headers = [name for name in manager.kernel_headers(kernel) if catalogue.has(name)]
+    if not manager.host.exists(f"/lib/modules/{kernel}/build") and not any(
+        kernel.partition("+")[0] in name for name in headers
+    ):
+        raise Refusal(
+            f"no repository has headers for the running kernel {kernel}: update the kernel, reboot, and run again"
+        )
+    return headers
 
 
 def _confirm(site: Site, plan: DriverPlan) -> None:
@@ -133,5 +162,5 @@ def _bring_up(site: Site, facts: Facts, plan: DriverPlan) -> DriverPlan:
         changes.run(["modprobe", "nvidia"])
     for unit in ["nvidia-persistenced", *[FABRIC_MANAGER] * plan.fabric_manager]:
         enable_service(changes, unit, start=not in_the_way)
-    reboot = [f"a reboot, because {in_the_way} has the GPUs"] if in_the_way else []
+    reboot = [f"a reboot, because {in_the_way} has the GPUs"] * bool(in_the_way)
     return plan._replace(pending=(*plan.pending, *reboot))

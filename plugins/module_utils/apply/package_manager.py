@@ -14,8 +14,12 @@ from .consent import objection
 from .repository import Repository
 
 QUERY_SECONDS, INSTALL_SECONDS = 600.0, 3600.0
-# A package's name, and its exact version as the manager spells it, or None for any.
+# A package's name, and its exact version as the manager spells it, None for any, or REMOVE.
 Wanted = Mapping[str, "str | None"]
+REMOVE = "-"
+DRIVER_PACKAGE = re.compile(
+    r"(lib|kmod-|firmware-|xserver-xorg-video-)?nvidia-(?!container|docker).*|libcuda.*|cuda-drivers.*|libnv(cuvid|optix)1|libxnvctrl.*"
+)
 
 
 class PackageManager:
@@ -24,7 +28,8 @@ class PackageManager:
         self.allow_disruption = allow_disruption
         self.env = {"http_proxy": proxy, "https_proxy": proxy} if proxy else {}
 
-    def installed(self) -> dict[str, str]:
+    def installed(self, unfinished: bool = False) -> dict[str, str]:
+        """Names and versions. With `unfinished`, also those whose installation was interrupted or failed."""
         raise NotImplementedError
 
     def preview(self, repository: Repository) -> AbstractContextManager[Catalogue]:
@@ -36,7 +41,11 @@ class PackageManager:
         raise NotImplementedError
 
     def add(self, repository: Repository) -> None:
+        """In such a way that no update takes a driver from it unasked."""
         raise NotImplementedError
+
+    def tidy(self) -> None:
+        """Mends what has come into conflict with that repository's entry since."""
 
     def manages_driver(self) -> bool:
         """Whether the driver comes from the repository that gpunode added."""
@@ -44,12 +53,13 @@ class PackageManager:
 
     def pin(self, version: str) -> None:
         """Makes the driver's dependencies resolve to this version."""
-
-    def hold(self, names: Iterable[str]) -> None:
-        """Keeps updates away from these packages."""
         raise NotImplementedError
 
+    def hold(self, names: Iterable[str]) -> None:
+        """Keeps even a request by name away from these packages."""
+
     def install(self, wanted: Wanted) -> None:
+        """It removes only what is wanted as REMOVE."""
         raise NotImplementedError
 
     def require_consent(self, wanted: Wanted) -> None:
@@ -85,9 +95,18 @@ class Catalogue:
         """Whether any repository has it."""
         raise NotImplementedError
 
-    def simulate(self, wanted: Wanted, driver_version: str | None = None) -> None:
-        """Raises a refusal if the transaction would not resolve."""
+    def simulate(self, wanted: Wanted, driver_version: str | None = None) -> list[str]:
+        """What the transaction would remove. One that would not resolve is refused."""
         raise NotImplementedError
+
+    def rehearse(self, wanted: Wanted, driver_version: str | None = None) -> Wanted:
+        """With its removals spelt out. Only a new driver may remove anything, and only parts of an old one."""
+        removed = self.simulate(wanted, driver_version)
+        if others := [name for name in removed if not (driver_version and DRIVER_PACKAGE.fullmatch(name))]:
+            raise Refusal(
+                f"installing {', '.join(wanted)} would remove {', '.join(others)}: remove that yourself first"
+            )
+        return {**wanted, **dict.fromkeys(removed, REMOVE)}
 
 
 def upstream(version: str) -> str:
@@ -96,5 +115,9 @@ def upstream(version: str) -> str:
 
 
 def errors_of(ran: Ran) -> str:
+    """With the last words of a package's own script, which are the cause."""
+    text = f"{ran.out}\n{ran.err}"
+    before, failed, _ = text.partition("dpkg: error")
     marked = r"^(?:E: |Error|dpkg: error| *Problem|.*Depends: |.*nothing provides|.*No match for).*"
-    return " ".join(" ".join(re.findall(marked, f"{ran.out}\n{ran.err}", re.MULTILINE)[:8]).split()) or ran.complaint
+    lines = before.splitlines()[-3:] * bool(failed) + re.findall(marked, text, re.MULTILINE)[:8]
+    return " ".join(" ".join(lines).split()) or ran.complaint

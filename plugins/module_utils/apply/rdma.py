@@ -10,6 +10,11 @@ from .system import load_module
 
 APT = ("rdma-core", "ibverbs-providers", "ibverbs-utils", "iproute2")
 DNF = ("rdma-core", "libibverbs", "libibverbs-utils", "iproute")
+NAMING_RULE = "/etc/udev/rules.d/60-rdma-persistent-naming.rules"
+KEEP_NAMES = """\
+# Written by gpunode, to hide rdma-core's rule of this name. At the next boot that would rename mlx5_0,
+# which the inventory and /etc/nccl.conf know by the kernel's name.
+"""
 
 
 def converge(site: Site) -> str:
@@ -20,10 +25,10 @@ def converge(site: Site) -> str:
         return "not needed here: there is no RDMA adapter"
     if find_tool("ofed_info"):
         return "OFED or DOCA is installed, and is left alone"
-    installed = site.packages(facts).ensure(DNF if family_of(facts.system) == RHEL else APT)
+    manager = site.packages(facts)
+    if "rdma-core" not in manager.installed():
+        site.changes.write(NAMING_RULE, KEEP_NAMES)
+    manager.ensure(DNF if family_of(facts.system) == RHEL else APT)
     if facts.pci and any(nic.driver == "mlx5_core" for nic in facts.pci.nics):
         load_module(site.changes, "mlx5_ib")
-    if installed and site.changes.host.exists("/run/udev/control"):
-        # rdma-core renames devices as they appear. Now, not at the next boot: nccl.conf is about to name them.
-        site.changes.run(["udevadm", "trigger", "--settle", "--action=add", "--subsystem-match=infiniband"])
     return "the distribution's rdma-core is installed"

@@ -55,7 +55,8 @@ def _apply(changes: Changes, ports: list[RdmaPort], roce: Roce, allow_disruption
     for interface, port in zip(applied.interfaces, ports):
         have = _read(changes, port)
         want = wanted(roce, have)
-        if "pfc" in drift(have, want) and (why := objection(changes.host, allow_disruption)):
+        would_bounce = "pfc" in drift(have, want) and port.state != "DOWN"
+        if would_bounce and (why := objection(changes.host, allow_disruption)):
             applied.pending.append(f"PFC on {interface}, which bounces its link: {why}")
             want = want._replace(pfc=have.pfc)
         if lacking := unsupported(have):

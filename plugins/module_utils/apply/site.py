@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from ..errors import Refusal
 from ..facts.node import Facts
@@ -21,6 +22,11 @@ class Site(NamedTuple):
     changes: Changes
     origin: Origin = Origin()
     allow_disruption: bool = False
+
+    @classmethod
+    def of(cls, changes: Changes, options: Mapping[str, Any]) -> Site:
+        """From a module's options, as far as it has them."""
+        return cls(changes, Origin(*map(options.get, Origin._fields)), options["allow_disruption"])
 
     def facts(self, *sections: str) -> Facts:
         """Fresh ones. A plan that rests on a gap could do harm, so a gap is refused."""

@@ -43,6 +43,8 @@ def converge(site: Site, spec: StorageSpec) -> list[VolumePlan]:
         for plan in to_assemble:
             _assemble(changes, plan)
         plans = plan_all()
+        if not changes.dry_run and any(plan.action == "assemble" for plan in plans):
+            raise ChangeError("mdadm assembled an array, but it is not running: read /proc/mdstat")
     conf = "/etc/mdadm.conf" if family_of(facts.system) == RHEL else "/etc/mdadm/mdadm.conf"
     for plan in plans:
         _converge_volume(changes, plan, conf)
@@ -86,12 +88,18 @@ def _converge_volume(changes: Changes, plan: VolumePlan, conf: str) -> None:
     is_new = plan.action in ("build", "format")
     if is_new:
         changes.run([*MKFS[volume.filesystem], "-L", volume.name, device], MKFS_SECONDS)
-    contents = None if is_new and changes.dry_run else survey.contents_of(changes.host, device)
-    if not changes.dry_run and not (contents and contents.filesystem == volume.filesystem):
-        raise ChangeError(f"{device} does not read back as {volume.filesystem}")
-    entry = with_volume(changes.contents("/etc/fstab"), volume, str(contents.uuid) if contents else UNKNOWN_YET)
-    changes.write("/etc/fstab", entry)
+    # In a dry run, an array that was stopped is still stopped, and can't show its filesystem.
+    if plan.action != "assemble":
+        identity = UNKNOWN_YET if is_new and changes.dry_run else _filesystem_uuid(changes, volume, device)
+        changes.write("/etc/fstab", with_volume(changes.contents("/etc/fstab"), volume, identity))
     _mount(changes, volume)
+
+
+def _filesystem_uuid(changes: Changes, volume: Volume, device: str) -> str:
+    contents = survey.contents_of(changes.host, device)
+    if not (contents and contents.uuid and contents.filesystem == volume.filesystem):
+        raise ChangeError(f"{device} does not read back as {volume.filesystem}")
+    return contents.uuid
 
 
 def _stop(changes: Changes, plan: VolumePlan) -> None:

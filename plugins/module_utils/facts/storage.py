@@ -88,3 +88,4 @@ class Survey(NamedTuple):
     contents: dict[str, Contents]  # by the kernel's name; what can't be read is left out
     occupied: tuple[str, ...]  # declared mount points that hold files, or are not folders
     fstab: str
+    problem: str | None = None  # why there is none of the above

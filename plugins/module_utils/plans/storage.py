@@ -23,6 +23,8 @@ class VolumePlan(NamedTuple):
 
 def plan_storage(survey: Survey, spec: StorageSpec) -> list[VolumePlan]:
     """Plans every volume, or refuses them all with every reason."""
+    if survey.problem:
+        raise Refusal(survey.problem)
     plans: list[VolumePlan] = []
     reasons = []
     for volume in spec.volumes:
@@ -46,10 +48,7 @@ def wipe_token(identity: str | None, contents: Contents) -> str:
 
 def _plan_volume(survey: Survey, spec: StorageSpec, volume: Volume, taken: dict[str, str]) -> VolumePlan:
     disks = _by_path(survey, volume, taken) if volume.disks.paths else _by_description(survey, spec, volume, taken)
-    for disk in disks:
-        if disk.name not in survey.contents:
-            raise Refusal(f"{disk.label} can't be read (that takes root, and blkid)")
-    own = [disk for disk in disks if _owner(survey.contents[disk.name]) == volume.name]
+    own = [disk for disk in disks if _owner(survey.contents.get(disk.name)) == volume.name]
     # Approving every disk is how a volume that differs from its declaration is built anew.
     if own and not all(_token(survey, disk) in spec.wipe for disk in own):
         return _existing(survey, spec, volume, tuple(own), tuple(disks))
@@ -97,6 +96,9 @@ def _by_description(survey: Survey, spec: StorageSpec, volume: Volume, taken: di
 
 
 def _new(survey: Survey, spec: StorageSpec, volume: Volume, disks: tuple[Disk, ...]) -> VolumePlan:
+    for disk in disks:
+        if disk.name not in survey.contents:
+            raise Refusal(f"{disk.label} can't be read: it is broken, or this is not root")
     if len(disks) != volume.disks.total:
         raise Refusal(_miscount(survey, volume, disks))
     identities = [(disk.serial, disk.wwn) for disk in disks if disk.wwn]
@@ -155,24 +157,20 @@ def _existing(
         raise Refusal(f"its disks hold several different volumes of that name: {'; '.join(d.label for d in own)}")
     if differences := _differences(volume, members[0]):
         raise Refusal(f"it exists with {', '.join(differences)}. Declare it as it is, or build it anew. {rebuild}")
-    if volume.disks.paths and len(own) < len(matched) and _is_whole(survey, own):
+    # A member that was kicked out keeps its superblock, so any one disk may not know the array.
+    array = next((array for disk in own if (array := survey.storage.array(disk.array)) and array.active), None)
+    if volume.disks.paths and len(own) < len(matched) and array and array.missing == 0:
         strangers = "; ".join(disk.label for disk in matched if disk not in own)
         raise Refusal(
             f"it exists, and is whole without {strangers}. Device names can change at any boot: use /dev/disk/by-id"
         )
-    device = own[0].array if members[0] else own[0].name
+    device = array.name if array and members[0] else own[0].name
     plan = VolumePlan(volume, own, "keep", device, members[0].uuid if members[0] else None)
-    array = survey.storage.array(device)
-    if members[0] and not (array and array.active):
+    if members[0] and not array:
         if use := next(filter(None, (_use(survey, disk, own) for disk in own)), None):
             raise Refusal(f"its array is not running, and a member is in use: {use}")
         return plan._replace(action="assemble", device=None, stop=tuple(sorted({d.array for d in own if d.array})))
     return _with_filesystem(survey, spec, plan)
-
-
-def _is_whole(survey: Survey, own: tuple[Disk, ...]) -> bool:
-    array = survey.storage.array(own[0].array)
-    return bool(array and array.active and not array.missing)
 
 
 def _differences(volume: Volume, member: Member | None) -> list[str]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..facts.node import Facts
@@ -31,23 +32,28 @@ PROBES: dict[str, Callable[[Host], object]] = {
 
 
 def gather(host: Host, sections: Iterable[str] = PROBES, seconds: float = DEFAULT_DEADLINE) -> Facts:
-    results: dict[str, Any] = {}
-
-    def read(section: str) -> None:
-        try:
-            results[section] = PROBES[section](host)
-        except Gap as gap:
-            results[section] = gap
-        except Exception as error:
-            results[section] = Gap(f"its data made no sense ({type(error).__name__}: {error})")
-
-    # Daemon threads: a read of a wedged device can block for ever, and must not keep the process alive.
-    threads = {section: threading.Thread(target=read, args=(section,), daemon=True) for section in sections}
-    deadline = time.monotonic() + seconds
-    for thread in threads.values():
-        thread.start()
-    for thread in threads.values():
-        thread.join(max(0, deadline - time.monotonic()))
-    ended = {section: results.get(section, Gap(f"no answer in {seconds:g} s")) for section in threads}
+    ended = side_by_side({section: functools.partial(PROBES[section], host) for section in sections}, seconds)
     gaps = {section: str(result) for section, result in ended.items() if isinstance(result, Gap)}
     return Facts(**{section: result for section, result in ended.items() if section not in gaps}, gaps=gaps)
+
+
+def side_by_side(tasks: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, Any]:
+    """Each task's result, or the Gap that it left."""
+    results: dict[str, Any] = {}
+
+    def run(name: str) -> None:
+        try:
+            results[name] = tasks[name]()
+        except Gap as gap:
+            results[name] = gap
+        except Exception as error:
+            results[name] = Gap(f"its data made no sense ({type(error).__name__}: {error})")
+
+    # Daemon threads: a read of a wedged device can block for ever, and must not keep the process alive.
+    threads = [threading.Thread(target=run, args=(name,), daemon=True) for name in tasks]
+    deadline = time.monotonic() + seconds
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
+    return {name: results.get(name, Gap(f"no answer in {seconds:g} s")) for name in tasks}

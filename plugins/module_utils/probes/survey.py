@@ -5,21 +5,34 @@ from __future__ import annotations
 import hashlib
 import struct
 import uuid
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from ..facts.storage import Contents, Member, Survey
+from ..facts.storage import Contents, Member, Storage, Survey
+from ..host.base import Gap
 from ..host.live import LiveHost
 from ..spec.model import Volume
 from ..values import MIB, assignments
 from . import storage
+from .gather import side_by_side
 
 EDGE = 4 * MIB  # every signature that libblkid knows lies within this of either end
+SECONDS = 120.0
+NOTHING = Survey(Storage(), {}, {}, (), "")
 MD_MAGIC = 0xA92B4EFC
 NOTHING_FOUND = 2  # blkid's exit status
 
 
-def probe(host: LiveHost, volumes: Iterable[Volume]) -> Survey:
-    volumes = list(volumes)
+def probe(host: LiveHost, volumes: Sequence[Volume]) -> Survey:
+    """A wedged drive, or a mount point under a dead server, must not hang the run."""
+    found = side_by_side({"": lambda: _survey(host, volumes)}, SECONDS)[""] if volumes else NOTHING
+    return (
+        NOTHING._replace(problem=f"the disks and mount points can't be read: {found}")
+        if isinstance(found, Gap)
+        else found
+    )
+
+
+def _survey(host: LiveHost, volumes: Sequence[Volume]) -> Survey:
     found = storage.probe(host)
     paths = {path: host.resolve(path).removeprefix("/dev/") for volume in volumes for path in volume.disks.paths}
     disks = [

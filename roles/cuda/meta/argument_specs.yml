@@ -13,7 +13,7 @@ argument_specs:
         description: The key that the mirror signs with, if it is not NVIDIA's.
         type: str
       gpunode_proxy:
-        description: The URL of an HTTP proxy for NVIDIA's repository.
+        description: The URL of an HTTP proxy for packages and keys.
         type: str
       gpunode_allow_disruption:
         description: Go on even if that would disturb running GPU work.

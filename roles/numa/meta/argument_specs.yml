@@ -15,3 +15,10 @@ argument_specs:
       gpunode_waivers:
         description: Findings to excuse, each with check, reason, until and optionally subject.
         type: raw
+      gpunode_proxy:
+        description: The URL of an HTTP proxy for packages and keys.
+        type: str
+      gpunode_allow_disruption:
+        description: Go on even if that would disturb running GPU work.
+        type: bool
+        default: false

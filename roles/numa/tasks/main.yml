@@ -2,3 +2,6 @@
 - name: Install the gpunode command and the spec
   gpunode.toolkit.gpunode_command:
     spec: "{{ lookup('gpunode.toolkit.spec') }}"
+    tools: true
+    proxy: "{{ gpunode_proxy | default(omit) }}"
+    allow_disruption: "{{ gpunode_allow_disruption | default(omit) }}"

@@ -8,3 +8,4 @@
     key_fingerprint: "{{ gpunode_nvidia_key_fingerprint | default(omit) }}"
     proxy: "{{ gpunode_proxy | default(omit) }}"
     allow_disruption: "{{ gpunode_allow_disruption | default(omit) }}"
+  register: nvidia_driver_result

@@ -7,3 +7,6 @@ argument_specs:
         description: Go on even if that would disturb running GPU work.
         type: bool
         default: false
+      gpunode_proxy:
+        description: The URL of an HTTP proxy for packages and keys.
+        type: str

@@ -1,4 +1,5 @@
 ---
 - name: Install RDMA's user space
   gpunode.toolkit.rdma_stack:
+    proxy: "{{ gpunode_proxy | default(omit) }}"
     allow_disruption: "{{ gpunode_allow_disruption | default(omit) }}"
