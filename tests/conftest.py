@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from lab.workspace import PROJECT
+from plugins.module_utils.cli.main import main
 from plugins.module_utils.host import process
 from support.simulation import Simulation
 
@@ -24,6 +25,15 @@ def simulate(tmp_path, monkeypatch):
     return build
 
 
+@pytest.fixture
+def gpunode(capsys):
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
 @pytest.fixture(scope="session")
 def captures():
     folder = Path(os.environ.get("GPUNODE_CAPTURES", PROJECT.parent / "shared/captures"))
@@ -35,3 +45,8 @@ def captures():
 @pytest.fixture(scope="session")
 def lspci():
     return shutil.which("lspci", path=f"{os.defpath}:/usr/sbin") or pytest.skip("lspci is not installed (pciutils)")
+
+
+@pytest.fixture(scope="session")
+def dmidecode():
+    return shutil.which("dmidecode", path=f"{os.defpath}:/usr/sbin") or pytest.skip("dmidecode is not installed")

@@ -7,17 +7,7 @@ import pytest
 
 from lab import machines
 from plugins.module_utils.cli import check
-from plugins.module_utils.cli.main import main
 from support.simulation import provisioned
-
-
-@pytest.fixture
-def gpunode(capsys):
-    def run(*arguments):
-        status = main([str(argument) for argument in arguments])
-        return status, *capsys.readouterr()
-
-    return run
 
 
 def test_a_healthy_node_takes_two_lines(simulate, gpunode):
@@ -110,3 +100,19 @@ def test_undecided_exits_3_and_a_bug_4(simulate, gpunode, monkeypatch):
     assert gpunode("check", "--root", root)[0] == 3
     monkeypatch.setattr(check, "judge", None)
     assert gpunode("check", "--root", root)[0] == 4
+
+
+def test_explain_gives_the_why_the_thresholds_and_the_bios_setting(gpunode):
+    status, out, _ = gpunode("explain", "cpu.frequency")
+    assert (status, [line[:15].strip() for line in out.splitlines() if line[:15].strip()]) == (
+        0,
+        ["cpu.frequency", "Measures", "Why", "Weight", "Thresholds", "In the BIOS"],
+    )
+    assert "`ghz: 2.5`" in out
+
+
+def test_idle_is_the_callers_word(simulate, gpunode):
+    machine = provisioned(machines.workstation())
+    machine.gpus[0].smi["fb_memory_usage/used"] = "9000 MiB"
+    root = simulate(machine).root
+    assert [gpunode("check", "--root", root, *flag)[0] for flag in ((), ("--idle",))] == [0, 1]

@@ -12,7 +12,7 @@ from ..knowledge.xids import FELL_OFF_THE_BUS
 from ..spec.model import Spec
 from ..values import counted
 from .gpu_status import ASK_AGAIN, RESET, need_driver
-from .model import HOST, Finding, check, errored, failed, need, need_all, passed, warned
+from .model import HOST, Finding, check, errored, failed, gap, need, need_all, passed, warned
 from .xid import POWER_CYCLE, fatal_events
 
 # From nvidia-smi's manual.
@@ -50,6 +50,8 @@ def _driven(facts: Facts) -> Iterator[Finding]:
     """The PCI bus against the driver."""
     gpus, smi = facts.pci.nvidia_gpus if facts.pci else (), facts.smi
     remedy = "Read the NVRM lines of the kernel log. If the GPU is meant for a VM, waive this."
+    if gpus and facts.stack and facts.stack.loaded and not (smi and smi.gpus):
+        yield errored(HOST, f"not measured: {smi.problem}", ASK_AGAIN) if smi else gap(facts, "smi")
     # A job or a container that was given some of the GPUs sees only those.
     is_listing = smi and not smi.problem and facts.lists_all("smi") and not (smi.usable == len(smi.gpus) < len(gpus))
     for gpu in gpus:

@@ -50,6 +50,12 @@ def link_name(device: Device, hop: Hop) -> str:
     return "its link" if hop.device is device else f"the link above it, at {hop.device.address},"
 
 
+def _of_path(facts: Facts, device: Device, findings: list[Finding]) -> Finding:
+    """The worst on the way to the root. Saved output is judged on as much of the way as it shows."""
+    is_placed = device.root or facts.excerpt
+    return worst(findings if is_placed else [*findings, unread(facts, device.address, "its place on the bus")])
+
+
 @check(
     "pcie.link_width",
     measures="The lanes of every link from each GPU, RDMA NIC and NVMe drive to the root, against what both ends can "
@@ -63,7 +69,7 @@ def link_width(facts: Facts, spec: Spec) -> Iterator[Finding]:
         declared = spec.expect.gpu_link_width if device in pci.gpus else None
         why_not = without_real_link(facts, device)
         if why_not is None:
-            yield worst([_width(facts, device, hop, declared) for hop in pci.hops(device)])
+            yield _of_path(facts, device, [_width(facts, device, hop, declared) for hop in pci.hops(device)])
         elif why_not == IN_A_GUEST and declared:
             yield _width(facts, device, Hop(None, device), declared)
         else:
@@ -109,7 +115,7 @@ def link_speed(facts: Facts, spec: Spec, *, busy_percent: float = 50) -> Iterato
         if why_not := without_real_link(facts, device):
             yield skipped(why_not, device.address)
         else:
-            yield worst(_speed(facts, device, hop, busy_percent) for hop in pci.hops(device))
+            yield _of_path(facts, device, [_speed(facts, device, hop, busy_percent) for hop in pci.hops(device)])
 
 
 def _speed(facts: Facts, device: Device, hop: Hop, busy_percent: float) -> Finding:
@@ -155,19 +161,21 @@ def errors(facts: Facts, spec: Spec, *, correctable_per_hour: float = 100, repla
         for end in (device, *map(pci.bridge, device.path)):
             if end and end.aer:
                 where = "" if end is device else f" at {end.address} above it"
-                findings.append(_aer(device.address, end.aer, where, correctable_per_hour * hours))
+                findings.append(_aer(facts, device.address, end.aer, where, correctable_per_hour * hours))
         nothing = (
             unread(facts, device.address, "") if facts.excerpt else skipped("it has no error counters", device.address)
         )
-        yield worst(findings or [nothing])
+        yield _of_path(facts, device, findings or [nothing])
 
 
-def _aer(subject: str, aer: Aer, where: str, most_correctable: float) -> Finding:
+def _aer(facts: Facts, subject: str, aer: Aer, where: str, most_correctable: float) -> Finding:
     for count, most, kind, verdict in (
         (aer.fatal, 0, "fatal", failed),
         (aer.nonfatal, 0, "uncorrectable", warned),
         (aer.correctable, most_correctable, "correctable", warned),
     ):
+        if count is None:
+            return unread(facts, subject, f"the count of {kind} errors{where}")
         if count > most:
             return verdict(
                 subject,

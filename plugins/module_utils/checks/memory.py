@@ -155,6 +155,8 @@ def capacity(facts: Facts, spec: Spec, *, times_gpu_memory: float = 2, swap_gib:
         findings.append(
             failed(HOST, size, format_size(declared), message, "Look in the BMC's log for a DIMM that failed.")
         )
+    elif declared and not fitted and not facts.system.virtual:
+        findings.append(unread(facts, HOST, "the DIMMs' sizes, which alone show the loss of one,"))
     if (wanted := times_gpu_memory * _gpu_memory(facts)) > most:
         message = f"it has {size}, under {times_gpu_memory:g} times its GPUs' {format_size(_gpu_memory(facts))}"
         findings.append(

@@ -29,9 +29,9 @@ class Bar(NamedTuple):
 
 
 class Aer(NamedTuple):
-    correctable: int
-    nonfatal: int
-    fatal: int
+    correctable: int | None
+    nonfatal: int | None
+    fatal: int | None
 
 
 class Device(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..facts.pci import AMD, MELLANOX, NVIDIA, Device, Pci, address_key
+from ..facts.pci import AMD, MELLANOX, NVIDIA, Bar, Device, Pci, address_key
 from .adapters import adapter_of
 from .gpus import AMD_INSTINCT, gpu_name
 
@@ -32,6 +32,20 @@ def name_of(pci_class: str, vendor: str, device: str) -> str:
     adapter = adapter_of(device) if vendor == MELLANOX else None
     names = {"nvswitches": "NVSwitch", "nics": "NIC", "nvme": "NVMe drive"}
     return adapter.name if adapter else names.get(kind or "", "bridge")
+
+
+def with_lost_bars(gpu: Device) -> Device:
+    """The kernel blanks a BAR that it could not place, and lspci then omits it. But NVIDIA's have a known order."""
+    numbers = {bar.number for bar in gpu.bars or ()}
+    layout = (0, 1, 3) if numbers & {1, 3} else (0, 2, 4)
+    if not numbers or gpu.vendor != NVIDIA or not gpu.pci_class.startswith("03") or not numbers <= set(layout):
+        return gpu
+    lost = (
+        Bar(number, False, None, None, number > 0)
+        for number in layout
+        if number < max(numbers) and number not in numbers
+    )
+    return gpu._replace(bars=tuple(sorted([*(gpu.bars or ()), *lost], key=lambda bar: bar.number)))
 
 
 def sort_out(functions: Iterable[Device]) -> Pci:

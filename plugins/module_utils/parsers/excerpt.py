@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from ..errors import InputError
@@ -48,7 +48,6 @@ def facts_from(files: Sequence[Saved]) -> Facts:
     statuses = report.gpus if report else ()
     virtual = (listing and listing.virtual) or any(gpu.virtual for gpu in statuses)
     virtual = virtual or (smbios and is_virtual_product(f"{smbios.vendor} {smbios.product}"))
-    intact = {kind for kind in read if kind not in cut and (kind != SMI or read[SMI].lists_all)}
     return Facts(
         system=System(vendor=smbios and smbios.vendor, product=smbios and smbios.product, virtual=bool(virtual)),
         pci=_pci(listing.pci if listing else None, statuses),
@@ -60,15 +59,19 @@ def facts_from(files: Sequence[Saved]) -> Facts:
         nvlinks=read.get(NVLINK),
         kernel_log=read.get(LOG),
         sensors=read.get(IPMI),
-        excerpt=Excerpt(tuple(dict.fromkeys(cut.values())), _complete(intact, set(read), bool(report and report.lost))),
+        excerpt=Excerpt(tuple(dict.fromkeys(cut.values())), _complete(read, cut)),
     )
 
 
-def _complete(whole: set[str], given: set[str], lost: bool) -> tuple[str, ...]:
+def _complete(read: dict[str, Any], cut: Collection[str]) -> tuple[str, ...]:
+    whole = {kind: value for kind, value in read.items() if kind not in cut}
+    listing, report = whole.get(LSPCI), whole.get(SMI)
     lists = {
-        "devices": LSPCI in whole,
-        "gpus": LSPCI in whole or (SMI in whole and LSPCI not in given and not lost),
-        "smi": SMI in whole,
+        "devices": listing and listing.unfiltered,
+        "gpus": (listing and (listing.unfiltered or listing.pci.gpus))
+        if LSPCI in read
+        else report and report.lists_all and not report.lost,
+        "smi": report and report.lists_all,
         "nvlinks": NVLINK in whole,
         "smbios": DMIDECODE in whole,
         "ports": IBSTAT in whole,

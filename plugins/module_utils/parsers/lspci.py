@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..facts.pci import AMD, MELLANOX, NVIDIA, Bar, Device, Link, Pci, full_address
 from ..knowledge.adapters import ADAPTERS
-from ..knowledge.devices import name_of, sort_out
+from ..knowledge.devices import name_of, sort_out, with_lost_bars
 from ..knowledge.gpus import device_named, model_of
 from ..values import leading_number
 from .pci_config import valid_width
@@ -43,6 +43,7 @@ class Listing(NamedTuple):
     pci: Pci
     virtual: bool
     whole: bool
+    unfiltered: bool  # it is not of a few chosen devices
 
 
 def parse(text: str) -> Listing | None:
@@ -55,9 +56,11 @@ def parse(text: str) -> Listing | None:
         for address, (_, _, body) in entries.items()
         if (bus := re.search(r"secondary=(?!00)(\w\w)", body))
     }
-    devices = [_placed(_device(address, *entry), bridges) for address, entry in entries.items()]
+    devices = [with_lost_bars(_placed(_device(address, *entry), bridges)) for address, entry in entries.items()]
     virtual = any(EMULATED.search(title) for _, title, _ in entries.values())
-    return Listing(sort_out(devices), virtual, _is_whole(entries, bridges))
+    # Some hypervisors show no host bridge.
+    unfiltered = len(entries) >= 16 or any(re.match("Host bridge|0600", kind) for kind, _, _ in entries.values())
+    return Listing(sort_out(devices), virtual, _is_whole(entries, bridges), unfiltered)
 
 
 def _is_whole(entries: dict[str, list[str]], bridges: dict[str, str]) -> bool:
@@ -65,7 +68,7 @@ def _is_whole(entries: dict[str, list[str]], bridges: dict[str, str]) -> bool:
     # lspci ends each verbose entry with an empty line, though a paste may lose the last.
     last = bodies[-1]
     if any("Status:" in body for body in bodies) and not re.search(
-        r"\n *\n|Kernel (driver in use|modules): \w|Status: Cap-|<access denied>", last
+        r"\n *\n|Kernel (driver in use|modules): \w|Status: Cap-|<access denied>|\n *f?f0:( \w\w){16}", last
     ):
         return False
     # In a whole machine's listing, a port whose link is up has something on its bus.

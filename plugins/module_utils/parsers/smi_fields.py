@@ -67,9 +67,9 @@ def _from_text(text: str) -> Flat:
             # Headings, and the process that the next lines are about.
             if fields is not header and (not has_value or name == "Process ID"):
                 sections.append((indent, name.lower()))
-    # With -d, the report has only the sections asked for, and never the product's name.
-    return Flat(
-        header,
-        gpus,
-        bool(gpus) and all("processes" in gpu for gpu in gpus.values() if "product name" in gpu) and all(gpus.values()),
-    )
+    return Flat(header, gpus, bool(gpus) and all(map(_is_whole, gpus.values())))
+
+
+def _is_whole(gpu: Fields) -> bool:
+    """A full report ends with the processes. One made with -d has only the sections asked for, and no product name."""
+    return "processes" in gpu or ("product name" not in gpu and any("/" in path for path in gpu))

@@ -30,6 +30,6 @@ def probe_sensors(host: Host) -> tuple[Sensor, ...]:
         return ()
     ran = host.run("ipmitool", "sensor")
     sensors = ipmi.parse(ran.out)
-    if ran.problem or not sensors:
+    if not (ran.ok and sensors):
         raise Gap(f"ipmitool: {'it lists no sensor' if ran.ok else ran.complaint}")
     return sensors

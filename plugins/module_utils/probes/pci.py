@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..facts.pci import NVIDIA, Aer, Bar, Device, Link, Pci
+from ..facts.pci import Aer, Bar, Device, Link, Pci
 from ..host.base import Gap, Host
-from ..knowledge.devices import CLASSES, kind_of, name_of, sort_out
+from ..knowledge.devices import CLASSES, kind_of, name_of, sort_out, with_lost_bars
 from ..parsers import pci_config
 from ..values import MIB, assignments, integer, leading_number
 
@@ -14,7 +14,12 @@ MEMORY, PREFETCHABLE, UNSET = 0x200, 0x2000, 0x20000000  # flags in `resource`
 
 def probe(host: Host) -> Pci:
     found = outline(host)
-    return Pci(*(tuple(_in_detail(host, device, kind) for device in getattr(found, kind)) for kind in Pci._fields))
+    return Pci(
+        *(
+            tuple(with_lost_bars(_in_detail(host, device, kind)) for device in getattr(found, kind))
+            for kind in Pci._fields
+        )
+    )
 
 
 def outline(host: Host) -> Pci:
@@ -81,7 +86,7 @@ def _in_detail(host: Host, device: Device, kind: str) -> Device:
     config = pci_config.decode(host.read(f"{folder}/config"))
     return device._replace(
         link=_link(host, folder, config.link),
-        bars=None if kind == "bridges" else _bars(host, folder, config, device.vendor == NVIDIA),
+        bars=None if kind == "bridges" else _bars(host, folder, config),
         config=config.extent,
         acs_redirect=config.acs_redirect,
         iommu=host.text(f"{folder}/iommu_group/type") if host.link(f"{folder}/iommu_group") else "off",
@@ -99,7 +104,7 @@ def _link(host: Host, folder: str, from_config: Link) -> Link:
     )
 
 
-def _bars(host: Host, folder: str, config: pci_config.Config, has_bar0: bool) -> tuple[Bar, ...] | None:
+def _bars(host: Host, folder: str, config: pci_config.Config) -> tuple[Bar, ...] | None:
     rows = [
         [integer(word, 16) for word in line.split()] for line in (host.text(f"{folder}/resource") or "").split("\n")
     ]
@@ -113,7 +118,7 @@ def _bars(host: Host, folder: str, config: pci_config.Config, has_bar0: bool) ->
             max_size = _max_size(host, folder, config, number) if prefetchable else None
             bars.append(Bar(number, True, start, end - start + 1, prefetchable, max_size))
         # The kernel may blank the line of a BAR that it could not place, so config space has a say.
-        elif flags & MEMORY or number in config.memory_bars or (number == 0 and has_bar0):
+        elif flags & MEMORY or number in config.memory_bars:
             bars.append(Bar(number, False, None, None, config.memory_bars.get(number, bool(flags & PREFETCHABLE))))
     return tuple(bars)
 
@@ -126,10 +131,9 @@ def _max_size(host: Host, folder: str, config: pci_config.Config, number: int) -
 
 
 def _aer(host: Host, folder: str) -> Aer | None:
-    totals = []
-    for name, total in (("correctable", "COR"), ("nonfatal", "NONFATAL"), ("fatal", "FATAL")):
-        count = integer(assignments(host.text(f"{folder}/aer_dev_{name}"), " ").get(f"TOTAL_ERR_{total}"))
-        if count is None:
-            return None
-        totals.append(count)
-    return Aer(*totals)
+    texts = {name: host.text(f"{folder}/aer_dev_{name}") for name in Aer._fields}
+    totals = (
+        assignments(text, " ").get(f"TOTAL_ERR_{name.replace('correctable', 'cor').upper()}")
+        for name, text in texts.items()
+    )
+    return None if set(texts.values()) == {None} else Aer(*map(integer, totals))

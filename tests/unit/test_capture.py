@@ -1,0 +1,97 @@
+"""gpunode capture, and --from on what it wrote."""
+
+import json
+
+import pytest
+
+from lab import machines
+from support.simulation import provisioned
+
+SECRETS = (
+    "hgx-h100",
+    "LAB0000",
+    "eui.0000",
+    "LABSERIAL1",
+    "16500000000",
+    "5ca1e0",
+    "198.18.",
+    "12C6",
+    "c612",
+    "nas.example",
+    "0002C0",
+)
+
+
+@pytest.fixture
+def sick(simulate):
+    machine = provisioned(machines.hgx_h100())
+    machine.gpus[5].width, machine.gpus[2].nvlinks[0], machine.rails[3].state, machine.dimms[0].gib = (
+        8,
+        None,
+        "1: DOWN",
+        0,
+    )
+    machine.kernel_log = [
+        "NVRM: GPU Board Serial Number: 1650000000040",
+        "NVRM: Xid (PCI:0000:40:00): 119, pid=7, name=hgx-h100-job, Timeout",
+    ]
+    machine.files = {
+        "/etc/gpunode/spec.json": json.dumps(
+            {"expect": {"gpus": 8, "nvme_drives": 10}, "roce": {}, "nccl": {"subnet": "198.18.1.0/24"}}
+        ),
+        "/proc/1/mountinfo": "40 30 0:50 / /nas rw - nfs4 nas.example:/x rw,clientaddr=198.18.0.1,addr=198.18.0.9",
+        "/lab/bin/ipmitool": None,
+    }
+    return simulate(machine).root
+
+
+def verdicts(run):
+    return run[0], json.loads(run[1])["findings"]
+
+
+@pytest.mark.parametrize("mask", [(), ("--mask",)])
+def test_a_replay_gives_the_same_findings_and_plan_with_or_without_the_mask(gpunode, sick, tmp_path, monkeypatch, mask):
+    live = gpunode("check", "--root", sick, "--format", "json")
+    plan, rank = (
+        gpunode("plan", "--root", sick, "--format", "json"),
+        gpunode("run", "--dry-run", "--local-rank", 5, "--root", sick),
+    )
+    assert gpunode("capture", "--root", sick, "-o", tmp_path / "node.txt", *mask)[0] == 0
+    monkeypatch.setenv("PATH", "")
+    saved = ("--from", tmp_path / "node.txt")
+    assert verdicts(gpunode("check", *saved, "--format", "json")) == verdicts(live)
+    assert {(f["check"], f["status"]) for f in verdicts(live)[1]} >= {
+        ("power.sensors", "unknown"),
+        ("storage.nvme_count", "fail"),
+        ("gpu.xid", "fail"),
+    }
+    assert gpunode("run", "--dry-run", "--local-rank", 5, *saved) == rank
+    replanned, plan = json.loads(gpunode("plan", *saved, "--format", "json")[1]), json.loads(plan[1])
+    assert (replanned["nccl"]["env"], replanned["roce"]["spared"]) == (
+        plan["nccl"]["env"],
+        {"enp65s0f0": "it carries the mount /nas"},
+    )
+    shown = (tmp_path / "node.txt").read_text() + gpunode("facts", *saved)[1]
+    kept = [secret for secret in SECRETS if secret in shown or secret.encode().hex() in shown]
+    assert kept == [] if mask else len(kept) >= len(SECRETS) - 1
+
+
+def test_a_capture_that_is_cut_off_is_never_ready_and_never_fails_for_it(gpunode, simulate, tmp_path):
+    text = gpunode("capture", "--root", simulate(provisioned(machines.workstation())).root, "-o", "-")[1]
+    for length in range(400, len(text) - 20, len(text) // 12):
+        (tmp_path / "cut").write_text(text[:length])
+        status, out, _ = gpunode("check", "--from", tmp_path / "cut")
+        assert (status, "is cut off" in out) == (3, True)
+
+
+def test_what_cannot_be_replayed_or_written_is_refused(gpunode, tmp_path):
+    for text, words in [
+        ("gpunode capture, format 2\n", "format 2"),
+        ('gpunode capture, format 1\n["read", 7]\nend of capture\n', "damaged capture"),
+    ]:
+        (tmp_path / "file").write_text(text)
+        status, _, err = gpunode("check", "--from", tmp_path / "file")
+        assert (status, words in err) == (2, True)
+    (tmp_path / "thesis").write_text("five years")
+    assert gpunode("capture", "--deadline", 2, "-o", tmp_path / "thesis")[0] == 2
+    assert (tmp_path / "thesis").read_text() == "five years"
