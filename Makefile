@@ -3,7 +3,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: install test lint unit lab-tools test-containers test-vm test-vm-full demo docs clean
+.PHONY: install test lint unit lab-tools test-containers test-vm test-vm-full test-driver demo docs clean
 
 install: $(VENV)/.installed
 
@@ -45,6 +45,11 @@ test-vm: $(VENV)/.developing
 test-vm-full: $(VENV)/.developing
 	$(VENV)/bin/python -m lab prepare guest
 	$(VENV)/bin/pytest tests/guest
+
+# Debian's real driver packages, and a real DKMS build. It takes too long for every change.
+test-driver: $(VENV)/.developing
+	$(VENV)/bin/python -m lab prepare containers
+	$(VENV)/bin/pytest tests/driver
 
 demo: $(VENV)/.installed
 	@$(VENV)/bin/python -m lab demo

@@ -23,6 +23,10 @@
           ansible.builtin.import_role: {name: gpunode.toolkit.cuda}
           tags: [cuda]
 
+        - name: GPU tools
+          ansible.builtin.import_role: {name: gpunode.toolkit.gpu_tools}
+          tags: [gpu_tools]
+
         - name: Local storage
           ansible.builtin.import_role: {name: gpunode.toolkit.local_storage}
           tags: [local_storage]

@@ -2,6 +2,7 @@
 - name: Summarise  # noqa: run-once[task]
   gpunode.toolkit.summary:
     provisioned: "{{ gpunode_provisioned }}"
+    rolling: "{{ gpunode_rolling | default(omit) }}"
   run_once: true
   register: gpunode_summary
 

@@ -43,16 +43,3 @@ options:
     description: The URL of an HTTP proxy for packages and keys.
     type: str
 """
-
-    DRIVER_PINS = r"""
-options:
-  branch:
-    description: The driver branch, such as V(580). By default the GPUs and the repository decide.
-    type: raw
-  version:
-    description: The driver's exact version, in quotes.
-    type: raw
-  module:
-    description: The kernel module, V(open) or V(proprietary).
-    type: str
-"""

@@ -30,6 +30,16 @@ def version_in(text: str | None) -> str | None:
     return match[0] if match else None
 
 
+def upstream(version: str) -> str:
+    """The 580.95.05 of a package's 3:580.95.05-1.el9."""
+    return version.rpartition(":")[2].partition("-")[0]
+
+
+def release_key(release: str) -> list[int]:
+    """Sorts kernel releases and package versions by their numbers."""
+    return [int(number) for number in re.findall(r"[0-9]{1,18}", release)]
+
+
 def version_key(version: str) -> tuple[int, ...]:
     return tuple(integer(part) or 0 for part in version.split("."))
 

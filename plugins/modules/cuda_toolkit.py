@@ -14,6 +14,10 @@ options:
   version:
     description: Major and minor, such as V("12.8"). By default it is the one that was released with the driver.
     type: raw
+  nccl:
+    description: Also install the NCCL that was built for it, unless the host has one.
+    type: bool
+    default: true
   driver:
     description: The C(branch), C(version) and C(module) of the driver to come, on a host that has none yet.
     type: dict
@@ -47,11 +51,20 @@ from ..module_utils.spec.parse import parse_spec
 def step(changes: Changes, options: Options) -> Options:
     site = Site.of(changes, options)
     spec = parse_spec({"cuda": picked(options, "version"), "driver": options["driver"]})
-    return {"plan": cuda.converge(site, spec.cuda, spec.driver)}
+    return {"plan": cuda.converge(site, spec.cuda, spec.driver, options["nccl"])}
 
 
 def main() -> None:
-    run_module({"version": {"type": "raw"}, "driver": {"type": "dict"}, **ORIGIN, **DISRUPTION}, step)
+    run_module(
+        {
+            "version": {"type": "raw"},
+            "nccl": {"type": "bool", "default": True},
+            "driver": {"type": "dict"},
+            **ORIGIN,
+            **DISRUPTION,
+        },
+        step,
+    )
 
 
 if __name__ == "__main__":

@@ -63,11 +63,11 @@ from ..module_utils.spec.parse import parse_spec
 
 def step(changes: Changes, options: Options) -> Options:
     host = LiveHost.within(options["deadline"])
-    facts = gather(host, seconds=options["deadline"])
+    spec = validate(parse_spec(options["spec"] or {}))
+    facts = gather(host, seconds=options["deadline"], python=spec.cuda.python)
     gathered = {"ansible_facts": {"gpunode": facts.as_json()}}
     if options["spec"] is None:
         return gathered
-    spec = validate(parse_spec(options["spec"]))
     result = judge(facts, spec, host.identity().now).as_json()
     if options["provisioning"] is None:
         reasons = objections(result)

@@ -69,7 +69,7 @@ def step(changes: Changes, options: Options) -> Options:
     spec = validate(parse_spec(options["spec"]))
     result = verification.measure(changes, spec, options["settle"])
     consent = picked(options, "allow_reboot", "allow_disruption", "controller_boot_id")
-    held_back = verification.reboot_objection(changes, **consent) if result.needs_reboot else None
+    held_back = verification.reboot_objection(changes, result.facts, **consent) if result.needs_reboot else None
     check = result.as_json()
     return {
         "objections": [] if result.needs_only_reboot else objections(check),

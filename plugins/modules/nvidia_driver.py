@@ -6,13 +6,38 @@ short_description: Install the NVIDIA driver that fits the GPUs
 description:
   - Chooses branch and kernel module from the GPUs' PCI ids, and adds Fabric Manager where there is an NVSwitch.
   - The transaction is simulated before any change, and the set is then held at one version.
-  - A driver that works is never replaced. It never reboots.
+  - A driver that works is replaced only with O(replace). It never reboots.
 extends_documentation_fragment:
   - gpunode.toolkit.common
-  - gpunode.toolkit.common.driver_pins
   - gpunode.toolkit.common.origin
   - gpunode.toolkit.common.proxy
   - gpunode.toolkit.common.disruption
+options:
+  branch:
+    description: The driver branch, such as V(580). By default the GPUs and the repository decide.
+    type: raw
+  version:
+    description: The driver's exact version, in quotes.
+    type: raw
+  module:
+    description: The kernel module, V(open) or V(proprietary).
+    type: str
+  source:
+    description: Whose packages, V(nvidia) or V(distribution). By default NVIDIA's, unless Secure Boot forbids.
+    type: str
+  desktop:
+    description: Also install the graphics parts; false if not given.
+    type: bool
+  peermem:
+    description: Load nvidia-peermem, now and at each boot; false if not given.
+    type: bool
+  power_limit:
+    description: A cap for each GPU in watts, now and at each boot.
+    type: int
+  replace:
+    description: Replace a driver that works, too. The GPUs must be idle. Only upgrade_driver.yml sets this.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -40,16 +65,24 @@ from ..module_utils.host.changes import Changes
 from ..module_utils.module import DISRUPTION, ORIGIN, Options, picked, run_module
 from ..module_utils.spec.parse import parse_spec
 
-PINS = {"branch": {"type": "raw"}, "version": {"type": "raw"}, "module": {"type": "str"}}
+PINS = {
+    "branch": {"type": "raw"},
+    "version": {"type": "raw"},
+    "module": {"type": "str"},
+    "source": {"type": "str"},
+    "desktop": {"type": "bool"},
+    "peermem": {"type": "bool"},
+    "power_limit": {"type": "int"},
+}
 
 
 def step(changes: Changes, options: Options) -> Options:
     site = Site.of(changes, options)
-    return {"plan": driver.converge(site, parse_spec({"driver": picked(options, *PINS)}).driver)}
+    return {"plan": driver.converge(site, parse_spec({"driver": picked(options, *PINS)}).driver, options["replace"])}
 
 
 def main() -> None:
-    run_module({**PINS, **ORIGIN, **DISRUPTION}, step)
+    run_module({**PINS, "replace": {"type": "bool", "default": False}, **ORIGIN, **DISRUPTION}, step)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,10 @@ options:
     description: Whether the play provisions. If not, the pre-flight is the last word.
     type: bool
     default: false
+  rolling:
+    description: Whether the play goes in batches. A host that waits for a reboot is then out of service, and stops it.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

@@ -10,17 +10,13 @@ from ..module_utils.values import counted, printable
 
 # Worst first.
 FAILING = ("unreachable", "failed", "refused", "not ready", "undecided")
-STATES = (*FAILING, "reboot pending", "not verified", "ready")
+STATES = (*FAILING, "reboot pending", "not verified", "not reached", "ready")
 
 
 class Ending(NamedTuple):
     state: str
     headline: str = ""
     details: tuple[str, ...] = ()
-
-    @property
-    def fails(self) -> bool:
-        return self.state in FAILING
 
 
 def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: bool) -> Ending:
@@ -31,6 +27,8 @@ def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: 
         return Ending("unreachable", details=_lines(preflight.get("msg")))
     if not is_in_play:
         return Ending("unreachable", "it was lost during the run; another run finishes what was begun")
+    if not preflight and not failure and "check" not in verified:
+        return Ending("not reached", "nothing was changed")
     if provisioned and preflight.get("objections"):
         return Ending(
             "refused",
@@ -44,7 +42,7 @@ def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: 
     if provisioned and (check_mode or "check" not in last):
         headline = "check mode: nothing was changed" if check_mode else "the verify role was left out"
         return Ending("not verified", headline, tuple(_outlook(variables, preflight)))
-    return _measured(last, variables.get("roce_result", {}))
+    return _measured(last, variables)
 
 
 def _outlook(variables: Json, preflight: Json) -> Iterator[str]:
@@ -55,10 +53,10 @@ def _outlook(variables: Json, preflight: Json) -> Iterator[str]:
         )
     driver, roce = variables.get("nvidia_driver_result", {}).get("plan", {}), variables.get("roce_result", {})
     yield from (printable(f"PENDING {item}") for item in (*driver.get("pending", ()), *roce.get("pending", ())))
-    yield from _roce_notes(roce)
+    yield from _notes(variables)
 
 
-def _measured(result: Json, roce: Json) -> Ending:
+def _measured(result: Json, variables: Json) -> Ending:
     facts, check, verification = _facts(result), result["check"], result.get("verification", {})
     only_reboot = check["verdict"] == "not_ready" and not result["objections"]
     # Until the reboot the driver can't answer, so its unknowns are no news.
@@ -68,7 +66,7 @@ def _measured(result: Json, roce: Json) -> Ending:
         details.append(
             f"PENDING {item}" + (f": {result['reboot_held_back'] or 'one was not enough'}" if item == "reboot" else "")
         )
-    details += _roce_notes(roce)
+    details += _notes(variables)
     state = "reboot pending" if only_reboot else check["verdict"].replace("_", " ")
     return Ending(
         state, printable(", ".join(filter(None, [hardware(facts), *_provisions(verification)]))), tuple(details)
@@ -85,7 +83,10 @@ def _provisions(verification: Json) -> Iterator[str]:
         yield f"PFC on {counted(lossless, 'port')}"
 
 
-def _roce_notes(roce: Json) -> Iterator[str]:
+def _notes(variables: Json) -> Iterator[str]:
+    """What only the roles know, and no measurement shows."""
+    roce = variables.get("roce_result", {})
+    yield from (printable(f"PENDING {item}") for item in variables.get("gpu_tools_result", {}).get("pending", ()))
     for interface, why in roce.get("spared", {}).items():
         yield printable(f"NOTE    RoCE QoS is not set on {interface}: {why}. Name it in roce_interfaces to set it")
     lacking: dict[str, list[str]] = {}

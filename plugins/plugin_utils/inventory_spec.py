@@ -29,8 +29,10 @@ PLACES: dict[str, tuple[str, ...]] = {
 
 # The rest of the roles' variables.
 OTHERS = (
-    *("gpunode_hosts", "gpunode_allow_reboot", "gpunode_allow_disruption", "gpunode_proxy"),
+    *("gpunode_hosts", "gpunode_batch", "gpunode_allow_reboot", "gpunode_allow_disruption", "gpunode_proxy"),
     *("gpunode_nvidia_repository", "gpunode_nvidia_key_fingerprint"),
+    *("cuda_nccl", "gpu_tools_containers", "gpu_tools_dcgm", "gpu_tools_monitors"),
+    *("drain_scheduler", "drain_node_name", "drain_reason", "drain_seconds", "drain_command", "drain_resume_command"),
     *("preflight_provisioning", "preflight_deadline", "verify_settle_seconds", "verify_reboot_seconds"),
 )
 

@@ -85,7 +85,7 @@ def test_a_working_driver_is_kept_under_a_new_pin_and_drift_is_mended(lab):
     )
     run = lab.site(nvidia_driver_branch=620)
     assert (run.status, run.states) == (0, {"hgx": "READY"}), run.output
-    assert "PENDING the driver stays at 580.196.07, not the pinned branch 620" in run.summary
+    assert "PENDING the driver stays at 580.196.07, not the pinned branch 620: upgrade_driver.yml" in run.summary
     assert lab.shell("hgx", "nv-fabricmanager --version").endswith("580.196.07\n")
     assert lab.shell("hgx", "tail -n 1 /etc/nccl.conf") == "NCCL_DEBUG=INFO\n"
 

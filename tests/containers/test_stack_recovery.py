@@ -16,13 +16,14 @@ RIVAL = """
 """
 
 
-def test_an_install_that_failed_half_way_says_why_and_is_finished_by_the_next_run(lab):
+def test_an_install_that_failed_says_why_and_one_that_was_interrupted_is_finished(lab):
     lab.start({"desk": machines.workstation()})
     assert lab.site("--tags", "cuda").status == 0
     failing = "echo No space left on device; exit 1"
     lab.shell("desk", f"apt-get install --yes dkms; cp /usr/sbin/dkms /root; echo '{failing}' >>/usr/sbin/dkms")
     assert "No space left on device" in lab.site(*STACK).summary
-    lab.shell("desk", "cp /root/dkms /usr/sbin; dpkg --remove cuda-toolkit-13-0")
+    unpack = "dpkg --unpack /srv/nvidia/debian12/x86_64/nvidia-kernel-open-dkms_580.196.07*"
+    lab.shell("desk", f"cp /root/dkms /usr/sbin; dpkg --remove cuda-toolkit-13-0; {unpack}")
     assert lab.site(*STACK).states == {"desk": "READY"}
     assert (
         lab.shell(

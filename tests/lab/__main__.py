@@ -24,7 +24,10 @@ def prepare(purpose):
     install_tools(purpose)
     if purpose != "tools":
         repository()
-        Fleet("containers").image() if purpose == "containers" else guest_image.image()
+    if purpose == "guest":
+        guest_image.image()
+    for kind in ("base", "cluster") if purpose == "containers" else ():
+        Fleet("containers").image(kind)
 
 
 def main(*words):

@@ -36,19 +36,19 @@ class Fleet:
         (HOME / "containers.conf").write_text(SETTINGS)
         return ["env", f"CONTAINERS_CONF={HOME}/containers.conf", "podman"]
 
-    def image(self):
-        if image := os.environ.get("GPUNODE_LAB_IMAGE"):
+    def image(self, kind="base"):
+        if kind == "base" and (image := os.environ.get("GPUNODE_LAB_IMAGE")):
             return image
-        archive = container_image.archive()
+        archive = container_image.archive(kind)
         image = f"localhost/gpunode-lab:{archive.parent.name}"
         if subprocess.run([*self.podman(), "image", "exists", image], check=False).returncode:
             run(*self.podman(), "import", archive, image)
         return image
 
-    def start(self, machines):
+    def start(self, machines, kind="base"):
         self.remove()
         fresh(self.name)
-        image = self.image()
+        image = self.image(kind)
         for name, machine in machines.items():
             self._start(name, tree.build(machine, self.folder / name), image)
         for name in machines:

@@ -15,7 +15,7 @@ from .workspace import PROJECT, install_tools, say
 EXPECTED = {"hgx-healthy": "READY", "workstation": "READY", "hgx-bad-link": "REFUSED"}
 INTRODUCTION = """\
 The demo runs the real site.yml on three containers, then removes them. It provisions nothing else.
-It installs podman, runc, mmdebstrap, apt-utils, gpg and ssh with apt if they are missing, and builds an image."""
+It installs podman, runc, mmdebstrap, apt-utils, rpm, createrepo-c, gpg and ssh with apt if they are missing, and builds an image."""
 SIMULATED = """\
 Real: Ansible, the roles and modules, the gpunode command, apt with signature checks, and systemd.
 Simulated: the hardware (a generated /sys), NVIDIA's packages (real names, stand-in contents), dkms, modprobe, dcb,

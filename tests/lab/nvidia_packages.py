@@ -18,6 +18,7 @@ TOOLKITS = {
     "13.2": "13.2.1",
     "13.5": "13.5.1",
 }
+NCCL_BUILDS = (("2.18.3", "12.1"), ("2.27.7", "12.9"), ("2.27.7", "13.0"), ("2.28.3", "13.0"), ("2.32.6", "13.5"))
 UNIT = "[Service]\nType=forking\nExecStart=/usr/bin/{}\n[Install]\nWantedBy=multi-user.target\n"
 
 
@@ -32,6 +33,7 @@ class Package:
     links: dict[str, str] = field(default_factory=dict)
     after_install: str = ""
     before_removal: str = ""
+    revision: str | None = None  # the repository's usual one, if None
 
 
 def packages(family):
@@ -42,12 +44,54 @@ def packages(family):
         suffix, nvcc = release.replace(".", "-"), f"#!/bin/sh\necho 'Cuda compilation tools, release {release}'\n"
         yield Package(f"cuda-nvcc-{suffix}", version, files={f"/usr/local/cuda-{release}/bin/nvcc": nvcc})
         yield Package(f"cuda-toolkit-{suffix}", version, exactly=[f"cuda-nvcc-{suffix}"])
+    for version, build in NCCL_BUILDS:
+        library, headers = ("libnccl", "libnccl-devel") if family == "rhel" else ("libnccl2", "libnccl-dev")
+        yield Package(library, version, revision=f"1+cuda{build}")
+        yield Package(headers, version, exactly=[library], revision=f"1+cuda{build}")
+    yield from _tools()
     yield Package("nvlsm", "2025.06.6")
     # These two are the distribution's. A container runs its host's kernel, for which none has headers.
     kernel = os.uname().release
     headers = f"kernel-devel-{kernel}" if family == "rhel" else f"linux-headers-{kernel}"
     yield Package(headers, "1", files={f"/usr/lib/modules/{kernel}/build/Makefile": ""})
     yield Package("dkms", "0.1", files={"/usr/sbin/dkms": _standin("dkms")})
+
+
+def _tools():
+    units = "/usr/lib/systemd/system"
+    wanted = "[Install]\nWantedBy=multi-user.target\n"
+    files = {
+        "/usr/bin/nvidia-ctk": _standin("nvidia-ctk"),
+        f"{units}/nvidia-cdi-refresh.path": f"[Path]\nPathChanged=/usr/bin/nvidia-ctk\n{wanted}",
+        f"{units}/nvidia-cdi-refresh.service": f"[Service]\nType=oneshot\nExecStart=install -D /dev/null /var/run/cdi/nvidia.yaml\n{wanted}",
+    }
+    yield Package("nvidia-container-toolkit", "1.20.0", files=files)
+    yield Package(
+        "datacenter-gpu-manager-4-core",
+        "4.6.0",
+        files={f"{units}/nvidia-dcgm.service": f"[Service]\nExecStart=sleep infinity\n{wanted}"},
+    )
+    for major in (12, 13):
+        yield Package(f"datacenter-gpu-manager-4-cuda{major}", "4.6.0", exactly=["datacenter-gpu-manager-4-core"])
+
+
+def ubuntu_archive():
+    """Ubuntu's own server driver, with its signed module. The 535 names have become forwarders to 580."""
+    version, kernel = "580.95.05", os.uname().release
+    about = f"version:        {version}\nlicense:        Dual MIT/GPL\nsigner:         Canonical Ltd. Kernel Module Signing\n"
+    link = {"/usr/lib/x86_64-linux-gnu/libnvidia-ml.so.1": f"libnvidia-ml.so.{version}"}
+    yield Package(
+        f"linux-modules-nvidia-580-server-open-{kernel}",
+        "6.8.0",
+        files={f"/usr/lib/modules/{kernel}/updates/dkms/nvidia.ko": about},
+    )
+    yield Package(
+        "nvidia-headless-no-dkms-580-server-open", version, exactly=["nvidia-compute-utils-580-server"], links=link
+    )
+    yield Package("nvidia-utils-580-server", version, files={"/usr/bin/nvidia-smi": _standin("nvidia-smi")})
+    yield _daemon("nvidia-compute-utils-580-server", "nvidia-persistenced", "nvidia-persistenced", version)
+    for name in ("nvidia-headless-no-dkms-535-server", "nvidia-utils-535-server"):
+        yield Package(name, version, exactly=["nvidia-utils-580-server"])
 
 
 def _standin(name, version=""):
@@ -92,6 +136,7 @@ def _driver(family, version):
     yield Package(library, version, exclusive="libnvidia-ml-any", files={} if tools else smi, links=link)
     if tools:
         yield Package(tools, version, exactly=[library, "nvidia-persistenced"], exclusive="nvidia-smi-any", files=smi)
+    yield Package(f"nvidia-open{suffix}", version, exactly=[opened, library])
     yield _daemon("nvidia-persistenced", "nvidia-persistenced", "nvidia-persistenced", version)
     old_name = "nvidia-fabric-manager" if family == "rhel" else f"nvidia-fabricmanager-{branch}"
     yield _daemon(

@@ -1,4 +1,4 @@
-"""A signed stand-in for NVIDIA's repository, which the real apt installs from."""
+"""A signed stand-in for NVIDIA's repository, which the real apt and dnf install from."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import tempfile
 from email.utils import formatdate
 from pathlib import Path
 
-from . import nvidia_packages
+from . import nvidia_packages, rpms
 from .workspace import built, run
 
 FOLDERS = {"debian12": "debian", "ubuntu2204": "ubuntu", "ubuntu2404": "ubuntu"}
@@ -19,7 +19,14 @@ KEY_FILE = "3bf863cc.pub"
 def repository() -> Path:
     """Laid out like compute/cuda/repos. The file `fingerprint` names the throwaway key that signed it."""
     here = Path(__file__)
-    return built("repository", _build, here, Path(nvidia_packages.__file__), here.with_name("standins") / "nvidia")
+    return built(
+        "repository",
+        _build,
+        here,
+        Path(nvidia_packages.__file__),
+        Path(rpms.__file__),
+        here.with_name("standins") / "nvidia",
+    )
 
 
 def fingerprint() -> str:
@@ -40,15 +47,19 @@ def _build(root):
                 write_apt_index(folder, nvidia_packages.packages(family), "1ubuntu1" if family == "ubuntu" else "1")
                 (folder / KEY_FILE).write_text(gpg("--armor", "--export"))
                 gpg("--clearsign", "--output", folder / "InRelease", folder / "Release")
+            rpms.write_repository(root / "rhel9/x86_64", nvidia_packages.packages("rhel"), home)
+            (root / "rhel9/x86_64/D42D0685.pub").write_text(gpg("--armor", "--export"))
+            write_apt_index(root / "ubuntu-archive", nvidia_packages.ubuntu_archive(), "0ubuntu1", origin="Ubuntu")
         finally:
             run("gpgconf", "--homedir", home, "--kill", "all")
 
 
-def write_apt_index(folder, packages, revision):
+def write_apt_index(folder, packages, revision, origin="NVIDIA"):
     folder.mkdir(parents=True)
     stanzas = []
     for package in packages:
-        control, name = _control(package, revision), f"{package.name}_{package.version}-{revision}_amd64.deb"
+        version = f"{package.version}-{package.revision or revision}"
+        control, name = _control(package, version), f"{package.name}_{version}_amd64.deb"
         deb = _deb(package, control)
         (folder / name).write_bytes(deb)
         stanzas.append(f"{control}Filename: ./{name}\nSize: {len(deb)}\nSHA256: {hashlib.sha256(deb).hexdigest()}\n")
@@ -57,11 +68,10 @@ def write_apt_index(folder, packages, revision):
     # A day old, so that a guest whose clock lags accepts it.
     date = formatdate((folder / "Packages").stat().st_mtime - 86400, usegmt=True)
     sums = f"SHA256:\n {hashlib.sha256(index).hexdigest()} {len(index)} Packages\n"
-    (folder / "Release").write_text(f"Origin: NVIDIA\nLabel: NVIDIA CUDA\nArchitecture: x86_64\nDate: {date}\n{sums}")
+    (folder / "Release").write_text(f"Origin: {origin}\nArchitecture: x86_64\nDate: {date}\n{sums}")
 
 
-def _control(package, revision):
-    version = f"{package.version}-{revision}"
+def _control(package, version):
     fields = {
         "Package": package.name,
         "Version": version,

@@ -60,7 +60,7 @@ def _nvlinks(gpu):
 
 def _xml(gpus, virtual, has_switch):
     log = ElementTree.Element("nvidia_smi_log")
-    for tag, text in (("driver_version", "@VERSION@"), ("cuda_version", "13.0"), ("attached_gpus", str(len(gpus)))):
+    for tag, text in (("driver_version", "@DRIVER@"), ("cuda_version", "13.0"), ("attached_gpus", str(len(gpus)))):
         ElementTree.SubElement(log, tag).text = text
     for gpu in gpus:
         element = ElementTree.SubElement(log, "gpu", id=f"0000{gpu.address.upper()}")

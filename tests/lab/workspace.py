@@ -18,6 +18,8 @@ COMMON = {
     "gpg": "gpg",
     "gpg-agent": "gpg-agent",
     "ssh": "openssh-client",
+    "rpmbuild": "rpm",
+    "createrepo_c": "createrepo-c",
 }
 NEEDS = {
     "containers": {**COMMON, "podman": "podman", "runc": "runc", "apt-ftparchive": "apt-utils"},

@@ -24,6 +24,10 @@ def variables():
         "description": "The group or pattern that the playbooks work on. Give it with -e.",
         "default": "gpu_nodes",
     }
+    shared["gpunode_batch"] = {
+        "description": "How many hosts upgrade_driver.yml takes at a time, after the canary. Give it with -e.",
+        "default": "10%",
+    }
     lines = [
         "# Roles and variables",
         "",

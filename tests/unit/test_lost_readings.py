@@ -7,6 +7,7 @@ import pytest
 from plugins.module_utils.capture.session import record, replay
 from plugins.module_utils.host.base import Ran
 from plugins.module_utils.host.recorded import Replay
+from plugins.module_utils.spec.model import Spec
 from support.faults import CASES
 from support.simulation import judged
 
@@ -44,7 +45,7 @@ def tells_of(machine):
 )
 def test_a_failure_becomes_at_best_unknown_or_skipped(simulate, case):
     machine, chance = case.machine(), random.Random(case.name)
-    readings = record(simulate(machine).host, 60, None)
+    readings = record(simulate(machine).host, 60, Spec())
 
     def findings(readings):
         return judged(replay(Replay(readings)), case.check, **case.spec or {}).findings

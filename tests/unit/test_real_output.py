@@ -88,7 +88,11 @@ def reported(path):
         findings = judged(facts_of(path)).findings
     except InputError:
         return REFUSED
-    return {f"{finding.status} {finding.check}" for finding in findings if finding.status not in ("pass", "skip")}
+    return {
+        f"{finding.status} {finding.check}"
+        for finding in findings
+        if finding.status not in ("pass", "skip") and finding.check != "driver.supported"
+    }
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -96,6 +100,20 @@ def test_every_file_gives_its_findings_and_no_others(captures, kind):
     found = {path.stem: reported(path) for path in captures.glob(kind)}
     assert found
     assert found == {name: EXPECTED.get(name, set()) for name in found}
+
+
+def test_retired_branches_warn_and_no_working_driver_fails(captures):
+    reports = [
+        facts_of(path)
+        for pattern in ("*.xml", "bundle-*", "*query*")
+        for path in (captures / "nvidia-smi").glob(pattern)
+    ]
+    for facts in reports:
+        is_supported = facts.smi.driver_version[:3] in ("580", "595")
+        assert [finding.status for finding in judged(facts, "driver.supported").findings] == [
+            "pass" if is_supported else "warn"
+        ]
+    assert len(reports) > 20
 
 
 def test_the_dell_8_x_h100_passes_its_links_and_its_acs(captures):

@@ -42,7 +42,7 @@ def test_values_as_people_write_them():
         )
     )
     assert (spec.expect.gpus, spec.expect.gpu_link_width, spec.severity) == (8, 16, {"bios.resizable_bar": "off"})
-    assert (spec.driver, spec.cuda.version, spec.roce.pfc) == ((580, None, "open"), "12.1", False)
+    assert (spec.driver[:3], spec.cuda.version, spec.roce.pfc) == ((580, None, "open"), "12.1", False)
     assert (spec.nccl.hcas, spec.nccl.env) == (("mlx5_0", "mlx5_1:1"), {"NCCL_CROSS_NIC": "1", "NCCL_IB_TIMEOUT": "22"})
     (data,) = spec.storage.volumes
     assert (data.raid, data.filesystem, data.mount, data.mount_options) == (
@@ -124,7 +124,7 @@ def test_roles_declare_every_variable_with_the_engines_default():
         }
         assert all(name.startswith((f"{role.name}_", "gpunode_")) for name in options)
         declared.update(options)
-    assert {*PLACES, *OTHERS} == {*declared, "gpunode_hosts"}
+    assert {*PLACES, *OTHERS} == {*declared, "gpunode_hosts", "gpunode_batch"}
     assert parse_spec(spec_from({name: option.get("default") for name, option in declared.items()})).roce == Roce()
 
 

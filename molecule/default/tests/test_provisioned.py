@@ -37,14 +37,12 @@ def test_the_installed_command_agrees_with_the_record_that_it_is_ready(name):
 def test_the_stack_fits_the_machine(name, driver, module, fabric_manager, cuda):
     host, versions = node(name), record(name)["versions"]
     assert (versions["driver"], versions["module"], versions["fabric_manager"]) == (driver, module, fabric_manager)
-    assert host.package("nvidia-driver-cuda").version.startswith(f"{driver}-")
+    assert (
+        host.check_output("find /usr/lib /usr/lib64 -name libnvidia-ml.so.1 -printf %l") == f"libnvidia-ml.so.{driver}"
+    )
     assert host.service("nvidia-persistenced").is_running
     assert host.service("nvidia-fabricmanager").is_running == bool(fabric_manager)
     assert f"release {cuda}" in host.check_output("sh -lc 'nvcc --version'")
-
-
-def test_an_upgrade_of_the_system_leaves_the_set_alone():
-    assert "nvidia" not in node("hgx-h100").check_output("apt-get --simulate dist-upgrade | grep ^Inst || true")
 
 
 def test_only_the_rails_got_pfc_and_ecn():

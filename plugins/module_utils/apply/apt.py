@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from ..errors import Refusal
 from ..host.base import Ran
-from .package_manager import INSTALL_SECONDS, REMOVE, Catalogue, PackageManager, Wanted, errors_of, upstream
+from .package_manager import DRIVER_PACKAGE, INSTALL_SECONDS, REMOVE, Catalogue, PackageManager, Wanted, errors_of
 from .repository import Repository
 
 SOURCES = "/etc/apt/sources.list.d"
@@ -61,7 +61,7 @@ class Apt(PackageManager):
         }
 
     @contextlib.contextmanager
-    def preview(self, repository: Repository) -> Iterator[Catalogue]:
+    def preview(self, repository: Repository | None) -> Iterator[Catalogue]:
         with tempfile.TemporaryDirectory(prefix="gpunode-apt-") as name:
             folder = Path(name)
             folder.chmod(0o755)  # apt downloads as a user of its own
@@ -71,8 +71,10 @@ class Apt(PackageManager):
             for partial in ("lists/partial", "cache/archives/partial"):
                 (folder / partial).mkdir(parents=True)
             (folder / "sources.list").write_bytes(self.host.read("/etc/apt/sources.list") or b"")
-            (folder / "key.asc").write_text(repository.key)
-            entry = "" if self._is_listed(repository.url) else _entry(repository, f"{folder}/key.asc")
+            (folder / "key.asc").write_text(repository.key if repository else "")
+            entry = (
+                _entry(repository, f"{folder}/key.asc") if repository and not self._is_listed(repository.url) else ""
+            )
             (folder / "sources.list.d" / Path(SOURCE).name).write_text(entry)
             (folder / "apt.conf").write_text(PRIVATE_VIEW.format(folder=folder))
             yield _View(self, folder, repository)
@@ -100,8 +102,11 @@ class Apt(PackageManager):
     def manages_driver(self) -> bool:
         return bool(self.changes.contents(PIN))
 
+    def held(self) -> list[str]:
+        return self.query("apt-mark", "showhold").out.split()
+
     def hold(self, names: Iterable[str]) -> None:
-        if loose := sorted(set(names) - set(self.query("apt-mark", "showhold").out.split())):
+        if loose := sorted(set(names) - set(self.held())):
             self.change(["apt-mark", "hold", *loose])
 
     def install(self, wanted: Wanted) -> None:
@@ -111,9 +116,18 @@ class Apt(PackageManager):
             self.changes.attempt(["dpkg", "--configure", "--pending"], INSTALL_SECONDS, self.env)
         # One unreachable source must not stop the rest: the install says so if it matters.
         self.changes.attempt(["apt-get", "update", "--quiet"], INSTALL_SECONDS, self.env)
+        # A hold stops apt from moving a dependency, even at our own request. The pin stands meanwhile.
+        if any(map(DRIVER_PACKAGE.fullmatch, wanted)) and (held := list(filter(DRIVER_PACKAGE.fullmatch, self.held()))):
+            self.change(["apt-mark", "unhold", *held])
         self.change(
             ["apt-get", *INSTALL, *["--no-remove"] * (REMOVE not in wanted.values()), *PATIENCE, *_arguments(wanted)]
         )
+
+    def abandon(self, names: Iterable[str]) -> None:
+        if names := sorted(names):
+            self.changes.attempt(
+                ["apt-get", "remove", "--yes", "--allow-change-held-packages", *names], INSTALL_SECONDS, self.env
+            )
 
     def _is_listed(self, url: str) -> bool:
         """By the site itself. apt refuses one URL under two keys."""
@@ -127,31 +141,42 @@ class Apt(PackageManager):
 
 
 class _View(Catalogue):
-    def __init__(self, apt: Apt, folder: Path, repository: Repository) -> None:
+    def __init__(self, apt: Apt, folder: Path, repository: Repository | None) -> None:
         self.apt, self.folder = apt, folder
-        self.site = repository.url.partition(":")[2].lstrip("/")
+        self.site = unquote(repository.url.partition(":")[2].lstrip("/")) if repository else ""
+        self.answers: dict[str, list[list[str]]] = {}
         update = self._run("apt-get", "update", "--quiet")
-        if not any(self._is_nvidias(line) for line in self._run("apt-cache", "policy").out.splitlines()):
+        if repository and self.site not in unquote(self._run("apt-cache", "policy").out):
             raise Refusal(f"apt can't use {repository.url}: {errors_of(update)}")
 
-    def versions(self, name: str) -> dict[str, str]:
-        rows = [line.split("|") for line in self._run("apt-cache", "madison", name).out.splitlines()]
-        spelt = [row[1].strip() for row in reversed(rows) if len(row) == 3 and self._is_nvidias(row[2])]
-        return {upstream(version): version for version in spelt}
+    def spellings(self, name: str) -> list[str]:
+        # With no repository of its own, the preview leaves gpunode's entry out. The site may have one for NVIDIA too.
+        offers = ((version, unquote(source)) for _, version, source in self._offers(name))
+        return [
+            version for version, source in offers if self.site in source and (self.site or "/cuda/repos/" not in source)
+        ]
 
     def has(self, name: str) -> bool:
-        return any(line.split()[:1] == [name] for line in self._run("apt-cache", "madison", name).out.splitlines())
+        return bool(self._offers(name))
+
+    def _offers(self, name: str) -> list[list[str]]:
+        if name not in self.answers:
+            rows = (
+                [cell.strip() for cell in line.split("|")]
+                for line in self._run("apt-cache", "madison", name).out.splitlines()
+            )
+            self.answers[name] = [
+                row for row in rows if len(row) == 3 and row[0] == name and row[2].endswith("Packages")
+            ]
+        return self.answers[name]
 
     def simulate(self, wanted: Wanted, driver_version: str | None = None) -> list[str]:
         if driver_version:
             (self.folder / "preferences.d" / Path(PIN).name).write_text(_pin(driver_version))
-        ran = self._run("apt-get", "--simulate", *INSTALL, *_arguments(wanted))
+        ran = self._run("apt-get", "--simulate", "--ignore-hold", *INSTALL, *_arguments(wanted))
         if not ran.ok:
             raise Refusal(f"apt can't install {' '.join(_arguments(wanted))}: {errors_of(ran)}")
         return [line.split()[1] for line in ran.out.splitlines() if line.startswith("Remv ")]
-
-    def _is_nvidias(self, line: str) -> bool:
-        return unquote(self.site) in unquote(line)
 
     def _run(self, tool: str, *arguments: str) -> Ran:
         return self.apt.query(tool, "--config-file", f"{self.folder}/apt.conf", *arguments)

@@ -1,39 +1,55 @@
-"""Installs a CUDA toolkit, and puts it on the PATH and in the loader's cache."""
+"""Installs a CUDA toolkit, on the PATH and in the loader's cache, and the NCCL that was built for it."""
 
 from __future__ import annotations
 
+from ..errors import Refusal
 from ..facts.node import Facts
-from ..knowledge.distros import family_of, toolkit_package
-from ..plans.cuda import CudaPlan, plan_cuda
+from ..facts.stack import NVIDIAS
+from ..knowledge.distros import family_of
+from ..knowledge.packages import Packaging, nccl_packages, toolkit_package
+from ..plans.cuda import CudaPlan, choose_nccl, plan_cuda
 from ..plans.driver import plan_driver
 from ..spec.model import CudaPins, DriverPins
-from . import driver
-from .repository import open_repository
+from .driver import SECTIONS
+from .driver_install import resolve
+from .package_manager import Catalogue, Wanted
 from .site import Site
 
 PROFILE, LOADER = "/etc/profile.d/gpunode-cuda.sh", "/etc/ld.so.conf.d/gpunode-cuda.conf"
 
 
-def converge(site: Site, pins: CudaPins, driver_pins: DriverPins) -> CudaPlan:
-    facts, changes = _without_unfinished(site, site.facts(*driver.SECTIONS)), site.changes
-    plan = plan_cuda(facts, pins, plan_driver(facts, driver_pins))
+def converge(site: Site, pins: CudaPins, driver_pins: DriverPins, with_nccl: bool) -> CudaPlan:
+    facts, changes = _without_unfinished(site, site.facts(*SECTIONS)), site.changes
+    driver = plan_driver(facts, driver_pins)
+    plan = plan_cuda(facts, pins, driver)
     if plan.action == "none":
         return plan
-    if plan.action == "install":
-        manager, repository = site.packages(facts), open_repository(facts, site.origin)
-        with manager.preview(repository) as catalogue:
-            chosen = driver.resolve(facts, driver_pins, catalogue)
-            plan = plan_cuda(facts, pins, chosen, lambda version: bool(catalogue.versions(toolkit_package(version))))
-            wanted = catalogue.rehearse({toolkit_package(str(plan.version)): None})
-        manager.require_consent(wanted)
-        manager.add(repository)
-        manager.install(wanted)
+    family = family_of(facts.system)
+    # An NCCL that is there already may be the one that the site's jobs were tuned on.
+    nccl = [name for name in nccl_packages(family) if with_nccl and family]
+    needs_nccl = bool(nccl) and nccl[0] not in site.packages(facts).installed()
+
+    def choose(catalogue: Catalogue) -> Wanted:
+        nonlocal plan
+        chosen = resolve(facts, driver_pins, Packaging(str(family)), catalogue) if driver.source == NVIDIAS else driver
+        plan = plan_cuda(facts, pins, chosen, lambda version: bool(catalogue.versions(toolkit_package(version))))
+        wanted: dict[str, str | None] = {toolkit_package(str(plan.version)): None} if plan.action == "install" else {}
+        if needs_nccl:
+            build = choose_nccl(catalogue.spellings(nccl[0]), str(plan.version))
+            if build is None:
+                raise Refusal(f"the repository has no NCCL for CUDA {plan.version}; `cuda_nccl: false` goes without")
+            wanted.update(dict.fromkeys(nccl, build))
+        return wanted
+
+    if plan.action == "install" or needs_nccl:
+        site.install_from_nvidia(facts, choose)
+    if nccl:
+        # An update would take the newest build, whichever CUDA that is for.
+        site.packages(facts).hold(name for name in nccl if needs_nccl or name in site.packages(facts).installed())
     home = f"/usr/local/cuda-{plan.version}"
     changes.write(PROFILE, f'# Written by gpunode.\nexport CUDA_HOME={home}\nexport PATH="$CUDA_HOME/bin:$PATH"\n')
     changes.write(LOADER, f"{home}/lib64\n")
-    if LOADER in changes.files or (changes.host.changed_at(LOADER) or 0) > (
-        changes.host.changed_at("/etc/ld.so.cache") or 0
-    ):
+    if changes.is_newer(LOADER, than="/etc/ld.so.cache"):
         changes.run(["ldconfig"])
     return plan
 

@@ -9,17 +9,17 @@ from collections.abc import Iterator
 
 from ..errors import Refusal
 from ..host.base import Ran
-from .package_manager import REMOVE, Catalogue, PackageManager, Wanted, errors_of, upstream
+from .package_manager import REMOVE, Catalogue, PackageManager, Wanted, errors_of
 from .repository import Repository
 
 NAME = "gpunode-nvidia"
 SOURCE = f"/etc/yum.repos.d/{NAME}.repo"
 KEY = f"/etc/pki/rpm-gpg/{NAME}.asc"
 OPTIONS = ("--setopt=install_weak_deps=False", f"--disableexcludes={NAME}")
-# No update takes a driver from NVIDIA's repository. Unlike versionlock, this needs no plugin.
+# No update takes a driver or NCCL from NVIDIA's repository. Unlike versionlock, this needs no plugin.
 EXCLUDED = (
     "nvidia-driver* nvidia-open* kmod-nvidia* nvidia-kmod* nvidia-fabric* nvidia-imex* nvidia-persistenced "
-    "nvidia-modprobe nvidia-lib* nvidia-settings nvidia-xconfig libnvidia-[!c]* libnvidia-cfg cuda-drivers*"
+    "nvidia-modprobe nvidia-lib* nvidia-settings nvidia-xconfig libnvidia-[!c]* libnvidia-cfg cuda-drivers* libnccl*"
 )
 PINNED = re.compile(r"^# The driver's set is at .*\n", re.MULTILINE)
 
@@ -30,7 +30,8 @@ class Dnf(PackageManager):
         return {row[0]: row[1] for row in map(str.split, listing.splitlines()) if len(row) == 2}
 
     @contextlib.contextmanager
-    def preview(self, repository: Repository) -> Iterator[Catalogue]:
+    def preview(self, repository: Repository | None) -> Iterator[Catalogue]:
+        assert repository  # the plan refuses any other source here
         with tempfile.TemporaryDirectory(prefix="gpunode-dnf-") as folder:
             yield _View(self, folder, repository)
 
@@ -67,16 +68,16 @@ class _View(Catalogue):
             f"--repofrompath=preview,{repository.url}",
             "--setopt=preview.module_hotfixes=1",
         ]
-        ran = self._run("repoquery", "--repo=preview", "--queryformat", "%{name} %{evr}\n")
+        ran = self._run("--quiet", "repoquery", "--repo=preview", "--queryformat", "%{name} %{evr}\n")
         self.offered = [row for row in map(str.split, ran.out.splitlines()) if len(row) == 2]
         if not ran.ok or not self.offered:
             raise Refusal(f"dnf can't use {repository.url}: {errors_of(ran)}")
 
-    def versions(self, name: str) -> dict[str, str]:
-        return {upstream(version): version for offered, version in self.offered if offered == name}
+    def spellings(self, name: str) -> list[str]:
+        return [version for offered, version in self.offered if offered == name]
 
     def has(self, name: str) -> bool:
-        return bool(self._run("repoquery", name).out.strip())
+        return bool(self._run("--quiet", "repoquery", name).out.strip())
 
     def simulate(self, wanted: Wanted, driver_version: str | None = None) -> list[str]:
         ran = self._run("--assumeno", *OPTIONS, "--allowerasing", "install", *_arguments(wanted))
@@ -87,7 +88,7 @@ class _View(Catalogue):
         return [name for table in tables for name in re.findall(r"^ (\S+)", table, re.MULTILINE)]
 
     def _run(self, *arguments: str) -> Ran:
-        return self.dnf.query("dnf", "--quiet", *self.options, *arguments)
+        return self.dnf.query("dnf", *self.options, *arguments)
 
 
 def _arguments(wanted: Wanted) -> list[str]:

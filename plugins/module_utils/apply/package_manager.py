@@ -10,6 +10,7 @@ from ..errors import ChangeError, Refusal
 from ..host import process
 from ..host.base import Ran
 from ..host.changes import Changes
+from ..values import release_key, upstream
 from .consent import objection
 from .repository import Repository
 
@@ -18,7 +19,7 @@ QUERY_SECONDS, INSTALL_SECONDS = 600.0, 3600.0
 Wanted = Mapping[str, "str | None"]
 REMOVE = "-"
 DRIVER_PACKAGE = re.compile(
-    r"(lib|kmod-|firmware-|xserver-xorg-video-)?nvidia-(?!container|docker).*|libcuda.*|cuda-drivers.*|libnv(cuvid|optix)1|libxnvctrl.*"
+    r"(lib|kmod-|firmware-|xserver-xorg-video-)?nvidia-(?!container|docker).*|libcuda.*|cuda-drivers.*|libnv(cuvid|optix)1|libxnvctrl.*|linux-(modules|objects|signatures)-nvidia-.*"
 )
 
 
@@ -32,8 +33,8 @@ class PackageManager:
         """Names and versions. With `unfinished`, also those whose installation was interrupted or failed."""
         raise NotImplementedError
 
-    def preview(self, repository: Repository) -> AbstractContextManager[Catalogue]:
-        """What would be on offer with this repository added, found out without changing the host."""
+    def preview(self, repository: Repository | None) -> AbstractContextManager[Catalogue]:
+        """What would be on offer with this repository added (or with none), found out without changing the host."""
         raise NotImplementedError
 
     def kernel_headers(self, running: str) -> list[str]:
@@ -62,6 +63,9 @@ class PackageManager:
         """It removes only what is wanted as REMOVE."""
         raise NotImplementedError
 
+    def abandon(self, names: Iterable[str]) -> None:
+        """Removes packages that failed half-way. Only dpkg leaves any so."""
+
     def require_consent(self, wanted: Wanted) -> None:
         """Packages' scripts reload systemd, which takes the GPUs away from running containers."""
         if why := objection(self.host, self.allow_disruption, only_containers=True):
@@ -87,9 +91,13 @@ class PackageManager:
 class Catalogue:
     """Packages on offer."""
 
-    def versions(self, name: str) -> dict[str, str]:
-        """The NVIDIA repository's: each upstream version, with its newest spelling for the manager."""
+    def spellings(self, name: str) -> list[str]:
+        """Its versions as the manager spells them, in the previewed repository or else in the distribution's."""
         raise NotImplementedError
+
+    def versions(self, name: str) -> dict[str, str]:
+        """Each upstream version, with its newest spelling."""
+        return {upstream(spelt): spelt for spelt in sorted(self.spellings(name), key=release_key)}
 
     def has(self, name: str) -> bool:
         """Whether any repository has it."""
@@ -107,11 +115,6 @@ class Catalogue:
                 f"installing {', '.join(wanted)} would remove {', '.join(others)}: remove that yourself first"
             )
         return {**wanted, **dict.fromkeys(removed, REMOVE)}
-
-
-def upstream(version: str) -> str:
-    """The 580.95.05 of 3:580.95.05-1.el9."""
-    return version.rpartition(":")[2].partition("-")[0]
 
 
 def errors_of(ran: Ran) -> str:

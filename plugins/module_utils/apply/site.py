@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import Refusal
@@ -12,8 +12,8 @@ from ..knowledge.distros import RHEL, family_of
 from ..probes.gather import gather
 from .apt import Apt
 from .dnf import Dnf
-from .package_manager import PackageManager
-from .repository import Origin
+from .package_manager import Catalogue, PackageManager, Wanted
+from .repository import Origin, open_repository
 
 PROBE_SECONDS = 60.0
 
@@ -34,6 +34,15 @@ class Site(NamedTuple):
         for section, why in facts.gaps.items():
             raise Refusal(f"the host's {section} facts can't be read: {why}")
         return facts
+
+    def install_from_nvidia(self, facts: Facts, choose: Callable[[Catalogue], Wanted]) -> None:
+        """Chooses and rehearses first, so that a refusal comes before any change."""
+        manager, repository = self.packages(facts), open_repository(facts, self.origin)
+        with manager.preview(repository) as catalogue:
+            wanted = catalogue.rehearse(choose(catalogue))
+        manager.require_consent(wanted)
+        manager.add(repository)
+        manager.install(wanted)
 
     def packages(self, facts: Facts) -> PackageManager:
         family = family_of(facts.system)

@@ -6,6 +6,7 @@ import re
 
 from ..host.changes import Changes
 from ..host.process import find_tool
+from ..values import release_key
 
 INITRAMFS_SECONDS = 1800.0
 
@@ -35,18 +36,10 @@ def refresh_initramfs(changes: Changes, running: str | None, config: str) -> Non
     for name in host.names("/boot"):
         image = re.fullmatch(r"initrd\.img-(\d.*)|initramfs-([1-9].*?)(?<!kdump)\.img", name)
         kernel = image and (image[1] or image[2])
-        if (
-            not kernel
-            or not host.exists(f"/lib/modules/{kernel}")
-            or _release_key(kernel) < _release_key(running or "")
-        ):
+        if not kernel or not host.exists(f"/lib/modules/{kernel}") or release_key(kernel) < release_key(running or ""):
             continue
-        if config in changes.files or (host.changed_at(config) or 0) > (host.changed_at(f"/boot/{name}") or 0):
+        if changes.is_newer(config, than=f"/boot/{name}"):
             argv = (
                 ["update-initramfs", "-u", "-k"] if find_tool("update-initramfs") else ["dracut", "--force", "--kver"]
             )
             changes.run([*argv, kernel], INITRAMFS_SECONDS)
-
-
-def _release_key(release: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", release)]

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..checks.judge import READY, Result, judge
 from ..checks.model import FAIL
+from ..facts.node import Facts
 from ..facts.storage import Storage
 from ..host.changes import Changes
 from ..plans.node import plan_node
@@ -30,16 +31,18 @@ def measure(changes: Changes, spec: Spec, settle: int) -> Result:
     host = changes.host
     started = max(booted_at(host) or 0, host.changed_at("/sys/module/nvidia") or 0, host.changed_at(KEPT) or 0)
     while True:
-        result = judge(gather(host, seconds=PROBE_SECONDS), spec, time.time())
+        result = judge(gather(host, seconds=PROBE_SECONDS, python=spec.cuda.python), spec, time.time())
         if result.verdict == READY or result.needs_reboot or changes.dry_run or time.time() > started + settle:
             return result
         time.sleep(RETRY_SECONDS)
 
 
 def reboot_objection(
-    changes: Changes, allow_reboot: bool, allow_disruption: bool, controller_boot_id: str
+    changes: Changes, facts: Facts, allow_reboot: bool, allow_disruption: bool, controller_boot_id: str
 ) -> str | None:
     """Why Ansible may not reboot this host now, if it may not."""
+    if facts.stack and facts.stack.next_kernel and not facts.stack.next_module:
+        return f"but not yet: kernel {facts.stack.next_kernel}, which boots next, has no NVIDIA module"
     if controller_boot_id and changes.host.text(BOOT_ID) == controller_boot_id:
         return "Ansible runs on this machine, so reboot it yourself, then run site.yml again"
     if not allow_reboot:

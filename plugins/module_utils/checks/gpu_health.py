@@ -125,18 +125,18 @@ def temperature(facts: Facts, spec: Spec, *, celsius: float = 85) -> Iterator[Fi
 
 @check(
     "gpu.power_limit",
-    measures="Each GPU's power cap, which should be at least `percent` of its default.",
+    measures="Each GPU's power cap, which should be at least `percent` of its default, or of the declared cap.",
     matters="A cap that somebody lowered and forgot makes one node slower than its peers.",
     advice=True,
 )
 def power_limit(facts: Facts, spec: Spec, *, percent: float = 100) -> Iterator[Finding]:
     def judge(gpu: GpuStatus) -> Finding | None:
-        cap, default = gpu.power_limit, gpu.default_power_limit
+        cap, default = gpu.power_limit, spec.driver.power_limit or gpu.default_power_limit
         if cap is None or default is None:
             return None
         if cap >= int(default * percent / 100):
             return passed(gpu.address, f"{cap:g} W", f"{default:g} W")
-        remedy = f"Run nvidia-smi -pl {default:g}. If the cap is meant, lower this check's `percent`."
+        remedy = f"Run nvidia-smi -pl {default:g}. If the cap is meant, declare nvidia_driver_power_limit."
         return warned(gpu.address, f"{cap:g} W", f"{default:g} W", f"it is capped at {cap:g} W of {default:g}", remedy)
 
     return each_gpu(facts, "power", judge)

@@ -9,7 +9,7 @@ from ..facts.node import Facts
 from ..facts.pci import Device, Pci
 from ..knowledge.gpus import model_of
 from ..knowledge.platforms import is_chipset
-from ..plans.driver import fabric_of
+from ..plans.fabric import fabric_of
 from ..spec.model import Spec
 from .links import rdma_nics
 from .model import HOST, Finding, Inapplicable, Unread, check, need, need_all, need_bare_metal, passed, unread, warned

@@ -8,11 +8,26 @@ from fnmatch import fnmatchcase
 from ..errors import InputError
 from ..spec.model import Spec
 from ..spec.schema import Invalid, suggestion
-from . import bios, cpu, fabric, gpu_health, gpu_presence, links, memory, nvlink, peers, power, stack, storage, xid
+from . import (
+    bios,
+    cpu,
+    cuda,
+    fabric,
+    gpu_health,
+    gpu_presence,
+    links,
+    memory,
+    nvlink,
+    peers,
+    power,
+    stack,
+    storage,
+    xid,
+)
 from .model import Check
 
 FAMILIES = ("bios", "pcie", "cpu", "memory", "gpu", "power", "driver", "cuda", "storage", "net", "nccl")
-_MODULES = (bios, links, peers, cpu, memory, gpu_presence, gpu_health, xid, nvlink, power, stack, storage, fabric)
+_MODULES = (bios, links, peers, cpu, memory, gpu_presence, gpu_health, xid, nvlink, power, stack, cuda, storage, fabric)
 _DEFINED = [check for module in _MODULES for check in module.CHECKS]
 CHECKS = {check.id: check for family in FAMILIES for check in _DEFINED if check.id.startswith(f"{family}.")}
 

@@ -1,14 +1,15 @@
-"""The NVIDIA driver, Fabric Manager and CUDA."""
+"""The NVIDIA driver and Fabric Manager."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from ..facts.node import Facts
 from ..facts.pci import Device
-from ..knowledge.releases import toolkit_of
-from ..plans import cuda
-from ..plans.driver import fabric_of
+from ..facts.stack import KernelModule
+from ..plans.driver import ENROLMENT, objections, retirement
+from ..plans.fabric import fabric_of
 from ..spec.model import Spec
 from .model import HOST, Finding, Inapplicable, check, failed, need, need_all, passed, skipped, unread, warned
 
@@ -36,17 +37,17 @@ def loaded(facts: Facts, spec: Spec) -> Iterator[Finding]:
     stack = need(facts.stack, "stack")
     if stack.loaded:
         yield passed(HOST, f"{stack.loaded.version} ({stack.loaded.kind})")
-    elif stack.installed is None:
+    elif stack.on_disk is None:
         yield failed(
             HOST, "none", "loaded", f"no NVIDIA driver is installed for kernel {facts.system.kernel}", PROVISION
         )
     else:
         holder = next((gpu.driver for gpu in gpus if gpu.driver), None)
-        message = f"driver {stack.installed.version} is installed but not loaded" + f": {holder} has the GPUs" * bool(
+        message = f"driver {stack.on_disk.version} is installed but not loaded" + f": {holder} has the GPUs" * bool(
             holder
         )
         # One that was on disk at the last boot has had its reboot.
-        fresh = stack.installed_since_boot
+        fresh = stack.installed_since_boot or not stack.installed
         remedy = "Reboot." if fresh else "Run `modprobe nvidia`, and read the kernel log."
         yield failed(HOST, "not loaded", "loaded", message, remedy)._replace(needs_reboot=fresh)
 
@@ -63,7 +64,7 @@ def version_match(facts: Facts, spec: Spec) -> Iterator[Finding]:
     elif stack.library == stack.loaded.version:
         yield passed(HOST, stack.library)
     else:
-        cured = bool(stack.installed and stack.installed.version == stack.library and stack.installed_since_boot)
+        cured = bool(stack.on_disk and stack.on_disk.version == stack.library and stack.installed_since_boot)
         remedy = "Reboot." if cured else "Install module and library at one version, rebuild the initramfs, and reboot."
         message = f"the loaded module is {stack.loaded.version}, but the library is {stack.library}"
         yield failed(HOST, stack.loaded.version, stack.library, message, remedy)._replace(needs_reboot=cured)
@@ -91,7 +92,7 @@ def fabric_manager(facts: Facts, spec: Spec) -> Iterator[Finding]:
     elif stack.fabric_manager_active is None:
         yield unread(facts, HOST, "the state of nvidia-fabricmanager.service")
     elif not stack.fabric_manager_active:
-        waits = stack.installed_since_boot and stack.loaded != stack.installed
+        waits = stack.installed_since_boot and stack.loaded != stack.on_disk
         remedy = "Reboot." if waits else "Read `journalctl -u nvidia-fabricmanager`, then start it."
         yield failed(HOST, "stopped", "running", "Fabric Manager is not running", remedy)._replace(needs_reboot=waits)
     else:
@@ -99,26 +100,72 @@ def fabric_manager(facts: Facts, spec: Spec) -> Iterator[Finding]:
 
 
 @check(
-    "cuda.compatible",
-    measures="The toolkits under /usr/local against the GPUs, the driver and a pinned `cuda_version`.",
-    matters="A toolkit that is too new for the driver or the GPU, or too old for the GPU, builds code that won't run.",
+    "driver.supported",
+    measures="The driver's branch and kind of kernel module against what each GPU needs, and its end of life.",
+    matters="The wrong kind of module finds no GPU, and says so only in the kernel log. A retired branch gets no "
+    "fixes.",
 )
-def compatible(facts: Facts, spec: Spec) -> Iterator[Finding]:
+def supported(facts: Facts, spec: Spec) -> Iterator[Finding]:
     gpus = nvidia_gpus(facts)
-    stack, pinned = need(facts.stack, "stack"), spec.cuda.version
-    branch = stack.driver.branch if stack.driver else None
-    toolkits = [toolkit_of(version) for version in stack.cuda_toolkits if pinned in (None, version)]
-    broken = {toolkit.version: cuda.objections(gpus, toolkit, branch) for toolkit in toolkits if toolkit}
-    if fitting := [version for version, rules in broken.items() if not rules]:
-        yield passed(HOST, ", ".join(fitting), pinned)
-    elif broken:
-        message = "; ".join(rules[0] for rules in broken.values())
-        yield (failed if pinned else warned)(HOST, ", ".join(broken), "a toolkit that fits", message, PROVISION)
-    elif pinned:
-        observed = ", ".join(stack.cuda_toolkits) or "none"
-        yield failed(HOST, observed, pinned, f"the pinned CUDA {pinned} is not installed", PROVISION)
+    told = facts.smi and facts.smi.driver_version
+    driver = KernelModule(told, None) if told and facts.stack is None else need(facts.stack, "stack").driver
+    if driver is None:
+        raise Inapplicable("no driver is installed")
+    # A GPU that it drives today is supported, whatever the table says: old branches get backports.
+    working = {gpu.address for gpu in facts.smi.gpus} if facts.smi and told == driver.version else set()
+    if rules := objections(
+        [gpu for gpu in gpus if gpu.address not in working], driver.branch, driver.kind, driver.version
+    ):
+        yield failed(HOST, f"{driver.version} {driver.kind}", "a driver that fits", "; ".join(rules), PROVISION)
+    elif retired := retirement(driver.branch, facts.system.date):
+        yield warned(
+            HOST,
+            str(driver.branch),
+            "a supported branch",
+            retired[0],
+            "Pin a newer branch, and run upgrade_driver.yml.",
+        )
     else:
-        yield skipped("no toolkit is installed; frameworks bring their own runtime")
+        yield passed(HOST, driver.version)
 
 
-CHECKS = (loaded, version_match, fabric_manager, compatible)
+@check(
+    "driver.next_kernel",
+    measures="Whether the kernel that boots next has a module of the driver's version.",
+    matters="After a kernel update that DKMS could not follow, the GPUs work until the next reboot and no longer.",
+    advice=True,
+)
+def next_kernel(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    stack = need(facts.stack, "stack")
+    if not stack.driver or not stack.next_kernel:
+        raise Inapplicable("the running kernel boots next" if stack.driver else "no driver is installed")
+    version = stack.library or stack.driver.version
+    if stack.next_kernel in stack.unbuilt_for(None, version):
+        observed = stack.next_module.version if stack.next_module else "none"
+        message = f"kernel {stack.next_kernel} boots next, and has no {version} module"
+        yield warned(HOST, observed, version, message, "Run site.yml before you reboot.")
+    else:
+        yield passed(HOST, f"{stack.next_kernel} has {version}")
+
+
+@check(
+    "driver.secure_boot",
+    measures="Under Secure Boot, whether the module is signed; and while it is not loaded, whether DKMS's key is "
+    "enrolled.",
+    matters="The kernel rejects any other module, and nvidia-smi then says only that it can't reach the driver.",
+)
+def secure_boot(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    stack = need(facts.stack, "stack")
+    if not stack.secure_boot or not stack.on_disk:
+        raise Inapplicable("no driver is installed" if stack.secure_boot else "Secure Boot is off")
+    # Some kernels don't enforce it, and a site may sign with a key of its own: a module that loaded is proof enough.
+    is_proven = stack.loaded == stack.on_disk and (stack.signer or not stack.next_kernel)
+    is_by_dkms = bool(re.search("DKMS|Secure Boot Module Signature", stack.signer or ""))
+    if is_proven or (stack.signer and (stack.dkms_key_enrolled or not is_by_dkms)):
+        yield passed(HOST, "the module is trusted")
+    else:
+        message = "the module's key is not enrolled" if stack.signer else "the module is not signed"
+        yield failed(HOST, "not trusted", "signed by an enrolled key", message, f"{ENROLMENT}.")
+
+
+CHECKS = (loaded, supported, version_match, next_kernel, secure_boot, fabric_manager)

@@ -9,8 +9,6 @@ from ..capture import file
 from ..capture.mask import Mask
 from ..capture.session import record
 from ..errors import InputError
-from ..spec.model import Spec
-from ..spec.parse import spec_as_text
 from .options import live_host, live_spec, parser_for
 
 
@@ -20,7 +18,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--mask", action="store_true", help="replace host names, serials and addresses")
     options = parser.parse_args(arguments)
     spec = live_spec(options)
-    readings = record(live_host(options), options.deadline, None if spec == Spec() else spec_as_text(spec))
+    readings = record(live_host(options, spec), options.deadline, spec)
     text = file.render(Mask(os.urandom(16)).apply(readings) if options.mask else readings)
     if options.output == "-":
         sys.stdout.write(text)

@@ -18,6 +18,8 @@ from ..probes.gather import gather
 from ..spec.model import SPEC_FILE, Spec
 from ..spec.parse import spec_from_text
 
+FRAMEWORK_DEADLINE = 60.0
+
 
 class Machine(NamedTuple):
     facts: Facts
@@ -46,9 +48,9 @@ def parser_for(command: str, description: str, from_files: bool = True) -> argpa
         "--deadline",
         metavar="SECONDS",
         type=_seconds,
-        default=DEFAULT_DEADLINE,
-        help="for all probes together (%(default)g)",
+        help=f"for all probes together ({DEFAULT_DEADLINE:g})",
     )
+    parser.add_argument("--python", metavar="PATH", help="an environment whose PyTorch or TensorFlow is to be checked")
     return parser
 
 
@@ -58,7 +60,9 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
-def live_host(options: argparse.Namespace) -> LiveHost:
+def live_host(options: argparse.Namespace, spec: Spec) -> LiveHost:
+    """It settles the deadline too: importing a framework can alone take longer than the usual one."""
+    options.deadline = options.deadline or (FRAMEWORK_DEADLINE if spec.cuda.python else DEFAULT_DEADLINE)
     if not any(os.path.isdir(os.path.join(options.root, folder)) for folder in ("sys", "proc")):
         raise InputError(f"{options.root} has neither sys nor proc, so it is not the root of a Linux machine")
     return LiveHost.within(options.deadline, options.root)
@@ -66,8 +70,11 @@ def live_host(options: argparse.Namespace) -> LiveHost:
 
 def machine_of(options: argparse.Namespace) -> Machine:
     if not options.files:
-        host, spec = live_host(options), live_spec(options)
-        return Machine(gather(host, seconds=options.deadline), spec, host, time.time())
+        spec = live_spec(options)
+        host = live_host(options, spec)
+        return Machine(gather(host, seconds=options.deadline, python=spec.cuda.python), spec, host, time.time())
+    if options.python:
+        raise InputError("--python reads this machine, so it does not go with --from")
     from .saved import load
 
     facts, replay = load(options.files)
@@ -79,7 +86,8 @@ def machine_of(options: argparse.Namespace) -> Machine:
 
 def live_spec(options: argparse.Namespace) -> Spec:
     own = options.root.rstrip("/") + SPEC_FILE
-    return _spec_in(options.spec or own, optional=not options.spec)
+    spec = _spec_in(options.spec or own, optional=not options.spec)
+    return spec._replace(cuda=spec.cuda._replace(python=os.path.abspath(options.python))) if options.python else spec
 
 
 def _spec_in(path: str, optional: bool = False) -> Spec:

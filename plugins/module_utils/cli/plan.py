@@ -19,6 +19,7 @@ PINS = {
     ("driver", "branch"): "--nvidia-driver-branch",
     ("driver", "version"): "--nvidia-driver-version",
     ("driver", "module"): "--nvidia-driver-module",
+    ("driver", "source"): "--nvidia-driver-source",
     ("cuda", "version"): "--cuda-version",
 }
 

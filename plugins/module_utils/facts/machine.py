@@ -20,6 +20,7 @@ class System(NamedTuple):
     wsl: bool = False
     privileged: bool = False  # whether root read these facts
     uefi: bool | None = None
+    date: str | None = None  # of the reading
     uptime: float | None = None  # seconds
 
 

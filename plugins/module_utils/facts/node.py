@@ -10,7 +10,7 @@ from .gpu import Event, NvLinks, Smi
 from .machine import Cpu, Memory, NumaNode, System
 from .network import Network, RoceState
 from .pci import Pci
-from .stack import Stack
+from .stack import Framework, Stack
 from .storage import Storage
 
 FORMAT = 1
@@ -36,6 +36,7 @@ class Facts(NamedTuple):
     roce: RoceState | None = None
     storage: Storage | None = None
     stack: Stack | None = None
+    frameworks: tuple[Framework, ...] | None = None
     smi: Smi | None = None
     nvlinks: tuple[NvLinks, ...] | None = None
     kernel_log: tuple[Event, ...] | None = None

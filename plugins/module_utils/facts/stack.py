@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 OPEN, PROPRIETARY = "open", "proprietary"
+NVIDIAS, DISTRIBUTION = "nvidia", "distribution"  # whose packages
 
 
 class KernelModule(NamedTuple):
@@ -16,9 +17,21 @@ class KernelModule(NamedTuple):
         return int(self.version.partition(".")[0])
 
 
+class Framework(NamedTuple):
+    name: str
+    version: str
+    cuda: str | None
+    kernels: tuple[str, ...]  # sm_90 is machine code, compute_90 PTX
+
+
 class Stack(NamedTuple):
     loaded: KernelModule | None = None
     installed: KernelModule | None = None  # on disk, for the running kernel
+    next_kernel: str | None = None  # where another one boots next
+    next_module: KernelModule | None = None  # on disk, for that one
+    signer: str | None = None  # of the module that loads next
+    secure_boot: bool = False
+    dkms_key_enrolled: bool = False
     installed_since_boot: bool = False
     library: str | None = None  # the version of libnvidia-ml
     runfile: bool = False
@@ -28,6 +41,18 @@ class Stack(NamedTuple):
     nccl_conf: str | None = None
 
     @property
+    def on_disk(self) -> KernelModule | None:
+        return self.installed or self.next_module
+
+    @property
     def driver(self) -> KernelModule | None:
-        """The one that runs after the next boot."""
-        return self.installed or self.loaded
+        return self.on_disk or self.loaded
+
+    def unbuilt_for(self, running: str | None, version: str | None = None) -> list[str]:
+        """The kernels, of this one and the next, that have no module (of this version)."""
+        modules = {running: self.installed, self.next_kernel: self.next_module}
+        return [
+            kernel
+            for kernel, module in modules.items()
+            if kernel and not (module and version in (None, module.version))
+        ]

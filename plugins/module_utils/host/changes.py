@@ -47,6 +47,10 @@ class Changes:
             raise ChangeError(f"{path} can't be read, so it was left alone")
         return (data or b"").decode(errors="surrogateescape")
 
+    def is_newer(self, path: str, than: str) -> bool:
+        """Whether what is made from a file is out of date. No marker is needed, so an interrupted run loses nothing."""
+        return path in self.files or (self.host.changed_at(path) or 0) > (self.host.changed_at(than) or 0)
+
     def write(self, path: str, text: str, mode: int | None = None) -> bool:
         """Replaces a file at one stroke. Without a mode, the file keeps its own."""
         before = self.contents(path)

@@ -1,4 +1,4 @@
-"""NVIDIA's repository for each operating system, and what its packages are called.
+"""NVIDIA's repository for each operating system.
 
 Sources: NVIDIA's driver installation guide, NVIDIA/gpu-driver-container and NVIDIA/cuda-repo-management.
 """
@@ -8,7 +8,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..facts.machine import System
-from ..facts.stack import OPEN
 
 REPOSITORY = "https://developer.download.nvidia.com/compute/cuda/repos"
 FOLDER_OF_MACHINE = {"x86_64": "x86_64", "aarch64": "sbsa"}
@@ -47,30 +46,3 @@ def distro_of(system: System) -> Distro | None:
     if family == RHEL:
         release = release.partition(".")[0]
     return next((distro for distro in DISTROS if (distro.family, distro.release) == (family, release)), None)
-
-
-def driver_packages(family: str, branch: int, module: str) -> list[str]:
-    """The headless set, the kernel module first. All of them carry the driver's version."""
-    if family == DEBIAN:
-        return ["nvidia-kernel-open-dkms" if module == OPEN else "nvidia-kernel-dkms", "nvidia-driver-cuda"]
-    if family == RHEL:
-        return ["kmod-nvidia-open-dkms" if module == OPEN else "kmod-nvidia-latest-dkms", "nvidia-driver-cuda"]
-    flavour = "-open" if module == OPEN else ""
-    if branch >= 590:
-        return [f"nvidia-dkms{flavour}", "libnvidia-compute"]
-    return [f"nvidia-dkms-{branch}{flavour}", f"libnvidia-compute-{branch}", f"nvidia-utils-{branch}"]
-
-
-def fabric_manager_package(family: str, branch: int) -> str:
-    if branch >= 580:
-        return "nvidia-fabricmanager"
-    return "nvidia-fabric-manager" if family == RHEL else f"nvidia-fabricmanager-{branch}"
-
-
-def imex_package(branch: int) -> str:
-    return "nvidia-imex" if branch >= 580 else f"nvidia-imex-{branch}"
-
-
-def toolkit_package(version: str) -> str:
-    """Not `cuda` or `cuda-X-Y`, which bring a driver of their own choosing."""
-    return "cuda-toolkit-" + version.replace(".", "-")

@@ -34,7 +34,11 @@ def _parts(plan: Plan) -> Iterator[tuple[str, str, list[str]]]:
         )
         yield "Driver", choice, [*driver.reasons, *(f"pending: {item}" for item in driver.pending)]
     if cuda:
-        yield "CUDA", f"{cuda.action} {cuda.version}" if cuda.version else "none", list(cuda.reasons)
+        yield (
+            "CUDA",
+            f"{cuda.action} {cuda.version}" if cuda.version else "none",
+            [*cuda.reasons, *[f"NCCL: the newest {cuda.nccl_build} build"] * bool(cuda.nccl_build)],
+        )
     if plan.storage == []:
         yield "Storage", "none", ["no volume is declared"]
     for volume in plan.storage or ():

@@ -11,7 +11,7 @@ from ..facts.pci import Device
 from ..knowledge.gpus import architecture_of
 from ..knowledge.releases import TOOLKITS, Toolkit, toolkit_of
 from ..spec.model import CudaPins
-from ..values import version_key
+from ..values import release_key, version_key
 from .driver import DriverPlan
 
 
@@ -19,6 +19,7 @@ class CudaPlan(NamedTuple):
     action: str  # install, keep or none
     version: str | None = None
     reasons: tuple[str, ...] = ()
+    nccl_build: str | None = None  # what its version must end in, or failing that the nearest of this major release
 
 
 def plan_cuda(
@@ -36,12 +37,28 @@ def plan_cuda(
         candidates = [toolkit for toolkit in ranked if not objections(gpus, toolkit, branch)]
     for toolkit in candidates:
         if toolkit.version in installed:
-            return CudaPlan("keep", toolkit.version, (f"the installed {toolkit.version} fits",))
+            return CudaPlan(
+                "keep", toolkit.version, (f"the installed {toolkit.version} fits",), f"+cuda{toolkit.version}"
+            )
     for toolkit in candidates:
         if is_offered(toolkit.version):
-            return CudaPlan("install", toolkit.version, (_reason(toolkit, pins, gpus, branch),))
+            return CudaPlan(
+                "install", toolkit.version, (_reason(toolkit, pins, gpus, branch),), f"+cuda{toolkit.version}"
+            )
     wanted = ", ".join(toolkit.version for toolkit in candidates) or "none does"
     raise Refusal(f"the repository has no CUDA toolkit that fits these GPUs and driver {branch} ({wanted})")
+
+
+def choose_nccl(offered: Iterable[str], cuda: str) -> str | None:
+    """Of versions such as 2.27.7-1+cuda13.0: the newest that was built for this CUDA, or else for the nearest."""
+    major, minor = version_key(cuda)
+    builds = [(version_key(spelt.partition("+cuda")[2]), spelt) for spelt in offered]
+    fitting = [
+        (build[1] > minor, abs(build[1] - minor), [-n for n in release_key(spelt)], spelt)
+        for build, spelt in builds
+        if len(build) > 1 and build[0] == major
+    ]
+    return min(fitting)[-1] if fitting else None
 
 
 def objections(gpus: Iterable[Device], toolkit: Toolkit, branch: int | None) -> list[str]:

@@ -8,15 +8,21 @@ from typing import NamedTuple
 from ..errors import Refusal
 from ..facts.node import Facts
 from ..facts.pci import Device
-from ..facts.stack import KernelModule
-from ..knowledge.distros import distro_of
+from ..facts.stack import DISTRIBUTION, NVIDIAS, KernelModule
+from ..knowledge.distros import RHEL, UBUNTU, distro_of, family_of
 from ..knowledge.gpus import EITHER, architecture_of, model_of
 from ..knowledge.releases import BRANCHES, branch_of, modules_of
 from ..spec.model import DriverPins
 from ..values import version_key
+from .fabric import fabric_of
 
 # The versions in which a repository has a branch's whole set, given the branch and the kind of module.
 Offers = Callable[[int, str], Sequence[str]]
+ENROLMENT = (
+    "Install dkms and mokutil; run `dkms generate_mok` and `mokutil --import /var/lib/dkms/mok.pub` "
+    "(on Ubuntu: `update-secureboot-policy --new-key`, and /var/lib/shim-signed/mok/MOK.der); "
+    "then reboot, and confirm Enroll MOK at the console"
+)
 
 
 class DriverPlan(NamedTuple):
@@ -24,15 +30,18 @@ class DriverPlan(NamedTuple):
     branch: int | None = None
     module: str | None = None
     version: str | None = None  # known once it is pinned, installed or found in the repository
+    source: str | None = None  # of one that is to be installed
+    signed: bool = False
     fabric_manager: bool = False
     nvlsm: bool = False
     imex: bool = False
     reasons: tuple[str, ...] = ()
     pending: tuple[str, ...] = ()
+    needs_reboot: bool = False
 
 
-def plan_driver(facts: Facts, pins: DriverPins, offers: Offers | None = None) -> DriverPlan:
-    """Without `offers` it goes by the tables alone, and needs no network."""
+def plan_driver(facts: Facts, pins: DriverPins, offers: Offers | None = None, replace: bool = False) -> DriverPlan:
+    """Without `offers` it goes by the tables alone, and needs no network. `replace` is the upgrade."""
     if facts.system.wsl:
         return DriverPlan("none", reasons=("not needed here: under WSL the driver belongs to Windows",))
     if facts.pci is None:
@@ -41,8 +50,26 @@ def plan_driver(facts: Facts, pins: DriverPins, offers: Offers | None = None) ->
     if not gpus:
         return DriverPlan("none", reasons=("not needed here: there is no NVIDIA GPU",))
     present = facts.stack.driver if facts.stack else None
-    plan = _kept(gpus, pins, present) if present else None
-    return _with_fabric(plan or _chosen(facts, gpus, pins, offers), facts)
+    kept = _kept(gpus, pins, present) if present else None
+    if present and facts.stack and facts.stack.runfile and not kept:
+        rules = "; ".join(objections(gpus, present.branch, present.kind, present.version))
+        raise Refusal(
+            f"driver {present.version} is from a runfile and does not fit ({rules}): run nvidia-uninstall first"
+        )
+    if kept and replace and not (pins.branch or pins.version):
+        # With no branch named, an upgrade stays in the one that it is in: the default could be a downgrade.
+        pins = pins._replace(branch=kept.branch, module=pins.module or kept.module)
+    plan = kept if kept and not replace else _chosen(facts, gpus, pins, offers)
+    if kept and facts.stack and facts.stack.on_disk and (plan.version, plan.module) == (kept.version, kept.module):
+        plan = kept
+    return _with_fabric(plan._replace(reasons=(*plan.reasons, *retirement(plan.branch, facts.system.date))), facts)
+
+
+def retirement(number: int | None, today: str | None) -> list[str]:
+    """The date only ever warns: it changes no choice."""
+    branch = branch_of(number or 0)
+    has_ended = branch and branch.end_of_life and today and branch.end_of_life < today[:7]
+    return [f"NVIDIA no longer supports branch {number}"] if branch and (has_ended or not branch.supported) else []
 
 
 def objections(gpus: Iterable[Device], branch: int, module: str | None, version: str | None = None) -> list[str]:
@@ -75,7 +102,9 @@ def _kept(gpus: Sequence[Device], pins: DriverPins, present: KernelModule) -> Dr
     ]
     if unmet:
         _candidates(gpus, pins)  # an impossible pin is an error now, not on the day of the upgrade
-    pending = f"the driver stays at {present.version}, not the pinned {' and '.join(unmet)}: it works, so it is kept"
+    pending = (
+        f"the driver stays at {present.version}, not the pinned {' and '.join(unmet)}: upgrade_driver.yml changes it"
+    )
     reasons = (f"the installed {present.version} fits every GPU",)
     return DriverPlan(
         "keep", present.branch, present.kind, present.version, reasons=reasons, pending=(pending,) if unmet else ()
@@ -112,22 +141,41 @@ def _conflict(gpus: Sequence[Device], pairs: Sequence[tuple[int, str]], pins: Dr
 
 
 def _pinned(pins: DriverPins) -> str:
-    return " and ".join(f"the pinned {name} {pin}" for name, pin in pins._asdict().items() if pin)
+    return " and ".join(f"the pinned {name} {pin}" for name, pin in pins.release.items())
+
+
+def _source(facts: Facts, pins: DriverPins) -> tuple[str, bool]:
+    """Whose packages, and whether their signed modules. Refused here, a host keeps the driver that it has."""
+    family, stack = family_of(facts.system), facts.stack
+    if pins.source == DISTRIBUTION and family == RHEL:
+        raise Refusal("nvidia_driver_source is distribution, but the RHEL family has no NVIDIA driver of its own")
+    if not (stack and stack.secure_boot) or stack.dkms_key_enrolled:
+        return pins.source or NVIDIAS, False
+    if family == UBUNTU and pins.source != NVIDIAS:
+        return DISTRIBUTION, True
+    raise Refusal(f"Secure Boot is on, and would reject the module: DKMS has no enrolled key. {ENROLMENT}")
 
 
 def _chosen(facts: Facts, gpus: Sequence[Device], pins: DriverPins, offers: Offers | None) -> DriverPlan:
-    candidates = _candidates(gpus, pins)
+    candidates, (source, signed) = _candidates(gpus, pins), _source(facts, pins)
     distro = distro_of(facts.system)
     for branch, module in candidates:
         if offers is None:
-            versions = [pins.version] if distro is None or branch >= distro.first_branch else []
+            versions = [pins.version] if distro is None or source != NVIDIAS or branch >= distro.first_branch else []
         else:
             offered = sorted(offers(branch, module), key=version_key)
             versions = [v for v in offered if pins.version in (None, v) and not objections(gpus, branch, module, v)]
         if versions:
-            return DriverPlan("install", branch, module, versions[-1], reasons=_reasons(gpus, pins, branch, module))
+            reasons = (
+                _reasons(gpus, pins, branch, module)
+                + ("Ubuntu's signed modules: Secure Boot has no key for DKMS",) * signed
+            )
+            return DriverPlan("install", branch, module, versions[-1], source, signed, reasons=reasons)
     branches = ", ".join(dict.fromkeys(str(branch) for branch, _ in candidates))
     wanted = _pinned(pins) or f"any branch that fits {_names(gpus)} ({branches})"
+    if source == DISTRIBUTION:
+        hint = "Debian has its driver in contrib and non-free, and no Fabric Manager"
+        raise Refusal(f"the distribution's packages have no complete set of {wanted}. {hint}")
     raise Refusal(f"the repository{f' for {distro.folder}' if distro else ''} has no complete set of {wanted}")
 
 
@@ -146,32 +194,7 @@ def _reasons(gpus: Sequence[Device], pins: DriverPins, number: int, module: str)
     other = next(kind for kind in EITHER if kind != module)
     needed = objections(gpus, number, other)
     why_module = "it is pinned" if pins.module else needed[0] if needed else "NVIDIA's default on this branch"
-    retired = [f"NVIDIA no longer supports branch {number}"] if branch and not branch.supported else []
-    return (f"branch {number}: {why}", f"{module} module: {why_module}", *retired)
-
-
-class Fabric(NamedTuple):
-    fabric_manager: bool
-    nvlsm: bool
-    imex: bool
-    reason: str
-
-
-def fabric_of(facts: Facts) -> Fabric:
-    """What the NVLink fabric needs. A guest that was given some GPUs and no switch leaves it to its hypervisor."""
-    gpus, switches = (facts.pci.nvidia_gpus, facts.pci.nvswitches) if facts.pci else ((), ())
-    kinds = {model.fabric for gpu in gpus if (model := model_of(gpu.device))}
-    managed = any(port.nvswitch_management for port in facts.network.rdma_ports) if facts.network else False
-    if "imex" in kinds:
-        return Fabric(False, False, True, "IMEX: the GPUs join a rack's fabric, whose manager runs on the switch trays")
-    # Without mlx5_ib the management ports don't show, so a whole board is evidence too.
-    if "nvlsm" in kinds and (managed or len(gpus) == 8):
-        return Fabric(
-            True, True, False, "Fabric Manager and NVLSM: this board's NVSwitches are managed over InfiniBand"
-        )
-    if switches:
-        return Fabric(True, False, False, f"Fabric Manager: there are {len(switches)} NVSwitches")
-    return Fabric(False, False, False, "Fabric Manager: not needed here, since there is no NVSwitch")
+    return (f"branch {number}: {why}", f"{module} module: {why_module}")
 
 
 def _with_fabric(plan: DriverPlan, facts: Facts) -> DriverPlan:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..errors import Refusal
 from ..facts.node import Facts
+from ..facts.stack import DISTRIBUTION
 from ..facts.storage import Survey
 from ..knowledge.distros import DISTROS, FOLDER_OF_MACHINE, distro_of
 from ..spec.model import Roce, Spec
@@ -48,7 +49,9 @@ def plan_node(facts: Facts, spec: Spec, survey: Survey | None = None) -> Plan:
     driver = attempt("nvidia_driver", plan_driver, facts, spec.driver)
     cuda = attempt("cuda", plan_cuda, facts, spec.cuda, driver) if driver else None
     installing = [
-        role for role, part in (("nvidia_driver", driver), ("cuda", cuda)) if part and part.action == "install"
+        role
+        for role, part in (("nvidia_driver", driver), ("cuda", cuda))
+        if part and part.action == "install" and getattr(part, "source", None) != DISTRIBUTION
     ]
     if installing and facts.system.os:
         attempt(installing[0], repository_folder, facts)

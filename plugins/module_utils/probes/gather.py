@@ -11,7 +11,21 @@ from typing import Any
 from ..facts.node import Facts
 from ..host.base import Gap, Host
 from ..host.live import DEFAULT_DEADLINE
-from . import board, cpu, kernel_log, memory, network, nvidia_smi, pci, roce, stack, storage, system, topology
+from . import (
+    board,
+    cpu,
+    frameworks,
+    kernel_log,
+    memory,
+    network,
+    nvidia_smi,
+    pci,
+    roce,
+    stack,
+    storage,
+    system,
+    topology,
+)
 
 PROBES: dict[str, Callable[[Host], object]] = {
     "system": system.probe,
@@ -31,8 +45,13 @@ PROBES: dict[str, Callable[[Host], object]] = {
 }
 
 
-def gather(host: Host, sections: Iterable[str] = PROBES, seconds: float = DEFAULT_DEADLINE) -> Facts:
-    ended = side_by_side({section: functools.partial(PROBES[section], host) for section in sections}, seconds)
+def gather(
+    host: Host, sections: Iterable[str] = PROBES, seconds: float = DEFAULT_DEADLINE, python: str | None = None
+) -> Facts:
+    tasks: dict[str, Callable[[], object]] = {section: functools.partial(PROBES[section], host) for section in sections}
+    if python:
+        tasks["frameworks"] = functools.partial(frameworks.probe, host, python)
+    ended = side_by_side(tasks, seconds)
     gaps = {section: str(result) for section, result in ended.items() if isinstance(result, Gap)}
     return Facts(**{section: result for section, result in ended.items() if section not in gaps}, gaps=gaps)
 

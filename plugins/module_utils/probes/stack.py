@@ -6,21 +6,32 @@ import re
 
 from ..facts.stack import OPEN, PROPRIETARY, KernelModule, Stack
 from ..host.base import Host
-from ..values import assignments, version_in, version_key
+from ..values import assignments, release_key, version_in, version_key
 from .system import booted_at
 
 LIBRARY_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64")
+SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+DKMS_KEYS = ("/var/lib/shim-signed/mok/MOK.der", "/var/lib/dkms/mok.pub")
 NCCL_CONF = "/etc/nccl.conf"
 FABRIC_MANAGER = "nvidia-fabricmanager"
 
 
 def probe(host: Host) -> Stack:
-    installed, module_file = _installed(host)
+    running = host.text("/proc/sys/kernel/osrelease")
+    next_kernel = _next_kernel(host, running)
+    now, later = _modinfo(host, None), _modinfo(host, next_kernel) if next_kernel else {}
+    module_file = (now or later).get("filename")
     changed, booted = host.changed_at(module_file) if module_file else None, booted_at(host)
+    secure_boot = (host.read(SECURE_BOOT) or b"")[4:5] == b"\1"
     manager = version_in(host.run("nv-fabricmanager", "--version").out)
     return Stack(
         loaded=_loaded(host),
-        installed=installed,
+        installed=_module(now),
+        next_kernel=next_kernel,
+        next_module=_module(later),
+        signer=(later or now).get("signer"),
+        secure_boot=secure_boot,
+        dkms_key_enrolled=secure_boot and _is_key_enrolled(host),
         installed_since_boot=bool(changed and booted and changed > booted),
         library=_library(host),
         runfile=host.exists("/usr/bin/nvidia-uninstall"),
@@ -46,15 +57,36 @@ def _loaded(host: Host) -> KernelModule | None:
     return KernelModule(version, OPEN if "Open Kernel" in banner else PROPRIETARY) if version else None
 
 
-def _installed(host: Host) -> tuple[KernelModule | None, str | None]:
+def _modinfo(host: Host, kernel: str | None) -> dict[str, str]:
     # Debian's own packages rename the module.
     for name in ("nvidia", "nvidia-current-open", "nvidia-current"):
-        info = assignments(host.run("modinfo", name).out, ":")
-        if version := version_in(info.get("version")):
-            return KernelModule(version, OPEN if "GPL" in info.get("license", "") else PROPRIETARY), info.get(
-                "filename"
-            )
-    return None, None
+        info = assignments(host.run("modinfo", *(("-k", kernel) if kernel else ()), name).out, ":")
+        if version_in(info.get("version")):
+            return info
+    return {}
+
+
+def _module(info: dict[str, str]) -> KernelModule | None:
+    version = version_in(info.get("version"))
+    return KernelModule(version, OPEN if "GPL" in info.get("license", "") else PROPRIETARY) if version else None
+
+
+def _next_kernel(host: Host, running: str | None) -> str | None:
+    """Where it is not the running one. Boot loaders take the newest, unless grubby knows of another default."""
+    kernels = [
+        name[8:]
+        for name in host.names("/boot")
+        if name.startswith("vmlinuz-") and host.exists(f"/lib/modules/{name[8:]}")
+    ]
+    default = host.run("grubby", "--default-kernel").out.strip().partition("vmlinuz-")[2] if len(kernels) > 1 else None
+    kernel = default if default in kernels else max(kernels, key=release_key, default=None)
+    return None if kernel == running else kernel
+
+
+def _is_key_enrolled(host: Host) -> bool:
+    """By its words: mokutil exits 0 for a key that is *not* enrolled."""
+    answers = (host.run("mokutil", "--test-key", key).out for key in DKMS_KEYS if host.exists(key))
+    return any("already enrolled" in answer or "already in db" in answer for answer in answers)
 
 
 def _library(host: Host) -> str | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from ..facts.machine import System
 from ..host.base import Host
 from ..knowledge.platforms import is_virtual_product
@@ -33,6 +35,7 @@ def probe(host: Host) -> System:
         wsl=wsl,
         privileged=identity.privileged,
         uefi="efi" in firmware if firmware else None,
+        date=time.strftime("%Y-%m-%d", time.gmtime(identity.now)),
         uptime=leading_number(host.text("/proc/uptime")),
     )
 

@@ -35,10 +35,20 @@ class DriverPins(NamedTuple):
     branch: int | None = None
     version: str | None = None
     module: str | None = None
+    source: str | None = None  # NVIDIA's repository, unless Secure Boot calls for signed modules
+    desktop: bool = False
+    peermem: bool = False
+    power_limit: int | None = None  # watts
+
+    @property
+    def release(self) -> dict[str, int | str]:
+        """The pins that say which driver."""
+        return {name: pin for name, pin in zip(self._fields[:3], self[:3]) if pin}
 
 
 class CudaPins(NamedTuple):
     version: str | None = None
+    python: str | None = None
 
 
 class Selector(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InputError
-from ..facts.stack import OPEN, PROPRIETARY
+from ..facts.stack import DISTRIBUTION, NVIDIAS, OPEN, PROPRIETARY
 from ..knowledge.releases import TOOLKITS
 from ..values import plain
 from . import volumes
@@ -37,8 +37,16 @@ def _driver_version(value: Any) -> str:
 
 
 def _driver(value: Any) -> DriverPins:
-    module = choice(OPEN, PROPRIETARY)
-    pins: DriverPins = record(DriverPins, branch=whole(300, 999), version=_driver_version, module=module)(value)
+    pins: DriverPins = record(
+        DriverPins,
+        branch=whole(300, 999),
+        version=_driver_version,
+        module=choice(OPEN, PROPRIETARY),
+        source=choice(NVIDIAS, DISTRIBUTION),
+        desktop=boolean,
+        peermem=boolean,
+        power_limit=whole(10, 5000),
+    )(value)
     if pins.version and pins.branch not in (None, int(pins.version[:3])):
         raise Invalid(f"{pins.version} is not in the pinned branch, {pins.branch}", ("version",))
     return pins
@@ -103,7 +111,7 @@ _spec = record(
     thresholds=mapping(text(), mapping(text(), amount)),
     waivers=listing(record(Waiver, check=text(), subject=text(), reason=text(), until=_date)),
     driver=_driver,
-    cuda=record(CudaPins, version=_cuda_version),
+    cuda=record(CudaPins, version=_cuda_version, python=text(r"/[^\x00-\x1f\x7f]+", "an absolute path")),
     storage=volumes.storage,
     roce=_roce,
     nccl=record(
@@ -117,8 +125,8 @@ _spec = record(
 
 def parse_spec(value: Any) -> Spec:
     if isinstance(value, Mapping):
-        if str(value.get("format", FORMAT)) != str(FORMAT):
-            raise Invalid(f"{value['format']!r} is not {FORMAT}: this spec needs a newer gpunode", ("format",))
+        if str(value.get("format") or FORMAT).removesuffix(".0") != str(FORMAT):
+            raise Invalid(f"this gpunode reads format {FORMAT}; {value['format']!r} needs a newer gpunode", ("format",))
         value = {key: item for key, item in value.items() if key != "format"}
     spec: Spec = _spec(value)
     return spec

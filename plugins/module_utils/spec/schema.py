@@ -28,7 +28,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     import difflib  # only errors pay for it
 
     known = sorted(known)
-    nearest = difflib.get_close_matches(word, known, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(word, known, n=1, cutoff=0.6)
     return f"did you mean {nearest[0]}?" if nearest else f"known: {', '.join(known)}"
 
 

@@ -6,6 +6,13 @@ argument_specs:
       cuda_version:
         description: Major and minor, such as "12.8". By default the one that was released with the driver.
         type: raw
+      cuda_nccl:
+        description: Also install the NCCL that was built for it, unless the host has one.
+        type: bool
+        default: true
+      cuda_python:
+        description: A Python whose PyTorch or TensorFlow every check is to judge.
+        type: str
       gpunode_nvidia_repository:
         description: A mirror of NVIDIA's compute/cuda/repos, as a URL or a folder on the host.
         type: str

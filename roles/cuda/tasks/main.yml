@@ -1,7 +1,8 @@
 ---
-- name: Install the CUDA toolkit
+- name: Install the CUDA toolkit and NCCL
   gpunode.toolkit.cuda_toolkit:
     version: "{{ cuda_version | default(omit) }}"
+    nccl: "{{ cuda_nccl }}"
     driver: "{{ lookup('gpunode.toolkit.spec').driver | default(omit) }}"
     repository: "{{ gpunode_nvidia_repository | default(omit) }}"
     key_fingerprint: "{{ gpunode_nvidia_key_fingerprint | default(omit) }}"

@@ -12,6 +12,20 @@ argument_specs:
       nvidia_driver_module:
         description: The kernel module, open or proprietary. By default the GPUs decide.
         type: str
+      nvidia_driver_source:
+        description: Whose packages, nvidia or distribution. By default NVIDIA's, unless Secure Boot needs signed ones.
+        type: str
+      nvidia_driver_desktop:
+        description: Also install the graphics parts.
+        type: bool
+        default: false
+      nvidia_driver_peermem:
+        description: Load nvidia-peermem, which needs OFED or DOCA, now and at each boot.
+        type: bool
+        default: false
+      nvidia_driver_power_limit:
+        description: A cap for each GPU in watts, now and at each boot.
+        type: int
       gpunode_nvidia_repository:
         description: A mirror of NVIDIA's compute/cuda/repos, as a URL or a folder on the host.
         type: str

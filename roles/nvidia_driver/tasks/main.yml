@@ -1,11 +1,4 @@
 ---
-- name: Install the driver, with Fabric Manager where there is an NVSwitch
-  gpunode.toolkit.nvidia_driver:
-    branch: "{{ nvidia_driver_branch | default(omit) }}"
-    version: "{{ nvidia_driver_version | default(omit) }}"
-    module: "{{ nvidia_driver_module | default(omit) }}"
-    repository: "{{ gpunode_nvidia_repository | default(omit) }}"
-    key_fingerprint: "{{ gpunode_nvidia_key_fingerprint | default(omit) }}"
-    proxy: "{{ gpunode_proxy | default(omit) }}"
-    allow_disruption: "{{ gpunode_allow_disruption | default(omit) }}"
-  register: nvidia_driver_result
+- name: Install a driver, or keep one that works
+  ansible.builtin.import_tasks: converge.yml
+  vars: {nvidia_driver_replacing: false}

@@ -1,0 +1,35 @@
+"""What the PyTorch and the TensorFlow of one Python environment were built for. No GPU is touched."""
+
+from __future__ import annotations
+
+import json
+
+from ..facts.stack import Framework
+from ..host.base import Gap, Host
+
+MARK = "gpunode-frameworks:"
+# It runs in the user's Python, whatever version that is.
+PROGRAM = f"""
+import importlib.util, json, os
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+found = []
+if importlib.util.find_spec("torch"):
+    import torch
+    kernels = getattr(torch._C, "_cuda_getArchFlags", str)() or ""
+    found.append(["PyTorch", torch.__version__, torch.version.cuda, kernels.split()])
+if importlib.util.find_spec("tensorflow"):
+    import tensorflow
+    built = tensorflow.sysconfig.get_build_info()
+    kernels = built.get("cuda_compute_capabilities", [])
+    found.append(["TensorFlow", tensorflow.__version__, built.get("cuda_version"), kernels])
+print("{MARK}" + json.dumps(found))
+"""
+
+
+def probe(host: Host, python: str) -> tuple[Framework, ...]:
+    # -I: not the modules that happen to lie in the current folder. -B: it leaves no bytecode behind.
+    ran = host.run(python, "-IB", "-c", PROGRAM, keep=[MARK])
+    if MARK not in ran.out:
+        raise Gap(f"{python}: {ran.complaint}")
+    rows = json.loads(ran.out.partition(MARK)[2])
+    return tuple(Framework(name, version, cuda, tuple(kernels)) for name, version, cuda, kernels in rows)

@@ -1,0 +1,2 @@
+---
+cuda_nccl: true

@@ -1,0 +1,6 @@
+---
+drain_scheduler: auto
+drain_reason: maintenance
+drain_seconds: 86400
+drain_command: []
+drain_resume_command: []

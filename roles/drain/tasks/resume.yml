@@ -1,0 +1,18 @@
+---
+- name: Resume the node, if gpunode drained it
+  gpunode.toolkit.node_drain:
+    state: resumed
+    scheduler: "{{ drain_scheduler }}"
+    name: "{{ drain_node_name | default(omit) }}"
+
+# Such a command can't tell who drained the node, so it follows only this run's own.
+- name: Run the site's own command
+  ansible.builtin.command:
+    argv: "{{ drain_resume_command }}"
+    expand_argument_vars: false
+  delegate_to: localhost
+  become: false
+  changed_when: true
+  when:
+    - drain_resume_command is truthy
+    - drain_result | default({}) is changed

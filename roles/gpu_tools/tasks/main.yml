@@ -1,0 +1,13 @@
+---
+- name: Install the tools that were asked for
+  gpunode.toolkit.gpu_tools:
+    containers: "{{ gpu_tools_containers }}"
+    dcgm: "{{ gpu_tools_dcgm }}"
+    monitors: "{{ gpu_tools_monitors }}"
+    driver: "{{ lookup('gpunode.toolkit.spec').driver | default(omit) }}"
+    repository: "{{ gpunode_nvidia_repository | default(omit) }}"
+    key_fingerprint: "{{ gpunode_nvidia_key_fingerprint | default(omit) }}"
+    proxy: "{{ gpunode_proxy | default(omit) }}"
+    allow_disruption: "{{ gpunode_allow_disruption | default(omit) }}"
+  register: gpu_tools_result
+  when: gpu_tools_containers is truthy or gpu_tools_dcgm | bool or gpu_tools_monitors | bool

@@ -1,0 +1,3 @@
+---
+nvidia_driver_desktop: false
+nvidia_driver_peermem: false

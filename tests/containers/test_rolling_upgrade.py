@@ -1,0 +1,73 @@
+"""upgrade_driver.yml over several nodes, and under the real Slurm."""
+
+from lab import machines
+from support.playbooks import play
+
+NODES = ("gpu1", "gpu2", "gpu3")
+DRIVER = ("--tags", "nvidia_driver")
+SLURM = """
+    printf '%s\\n' ClusterName=lab 'SlurmctldHost=gpu1(127.0.0.1)' SlurmUser=slurm ProctrackType=proctrack/linuxproc \\
+        StateSaveLocation=/var/lib/slurm/slurmctld SlurmdSpoolDir=/var/lib/slurm/slurmd SlurmdParameters=config_overrides \\
+        'NodeName=gpu1 NodeAddr=127.0.0.1' 'PartitionName=all Nodes=gpu1 Default=YES' >/etc/slurm/slurm.conf
+    systemctl restart munge slurmctld slurmd
+    timeout 60 sh -c 'until sinfo --noheader --format %T | grep -qx idle; do sleep 1; done'
+"""
+STATE = "sinfo --noheader --format '%T %E'"
+
+
+def upgrade(lab, **variables):
+    return play("playbooks/upgrade_driver.yml", lab.inventory, **variables)
+
+
+def test_a_failing_canary_leaves_the_others_untouched_and_can_be_rolled_back(lab, tmp_path):
+    lab.start({name: machines.workstation() for name in NODES})
+    assert lab.site(*DRIVER).status == 0
+    lab.shell("gpu1", "touch /lab/broken-620.70.10")
+    before = [lab.state(name) for name in NODES[1:]]
+    commands = {
+        "drain_command": ["touch", f"{tmp_path}/{{{{ inventory_hostname }}}} $HOME"],
+        "drain_resume_command": ["rm", f"{tmp_path}/{{{{ inventory_hostname }}}} $HOME"],
+    }
+
+    run = upgrade(lab, nvidia_driver_branch=620, **commands)
+    assert (run.status, run.states) == (2, {"gpu1": "FAILED", "gpu[2-3]": "NOT REACHED"}), run.output
+    assert "error: implicit declaration of function 'vm_flags_set'" in run.summary
+    assert [lab.state(name) for name in NODES[1:]] == before
+    assert [path.name for path in tmp_path.iterdir()] == ["gpu1 $HOME"], "the canary stays drained"
+    assert lab.shell("gpu1", "dpkg --audit; apt-get --quiet=2 check") == ""
+
+    back = upgrade(lab, nvidia_driver_branch=580, **commands)
+    assert (back.status, list(tmp_path.iterdir())) == (0, []), back.output
+    assert [
+        lab.shell(name, "cat /sys/module/nvidia/version; modinfo nvidia | grep -c 580.196.07") for name in NODES
+    ] == ["580.196.07\n1\n"] * 3
+
+
+def test_slurm_is_drained_waited_for_and_resumed_and_an_administrators_drain_stands(lab):
+    lab.start({"gpu1": machines.workstation()}, kind="cluster")
+    assert lab.site(*DRIVER).status == 0
+    lab.shell(
+        "gpu1",
+        f"{SLURM} cd /tmp; sbatch --wrap 'sleep 600'; timeout 60 sh -c 'until squeue | grep -q \" R \"; do sleep 1; done'",
+    )
+    busy = upgrade(lab, nvidia_driver_branch=595, drain_seconds=1)
+    assert "still busy with Slurm jobs" in busy.summary, busy.output
+    assert (
+        lab.shell("gpu1", f"{STATE}; cat /sys/module/nvidia/version")
+        == "draining gpunode: driver upgrade\n580.196.07\n"
+    )
+
+    lab.shell("gpu1", "scancel --user root; touch /lab/module-in-use")
+    waiting = upgrade(lab, nvidia_driver_branch=595)
+    assert (waiting.status, waiting.states, lab.shell("gpu1", STATE)) == (
+        2,
+        {"gpu1": "REBOOT PENDING"},
+        "drained gpunode: driver upgrade\n",
+    ), waiting.output
+    lab.shell("gpu1", "rm /lab/module-in-use")
+    assert upgrade(lab, nvidia_driver_branch=595).states == {"gpu1": "READY"}
+    assert lab.shell("gpu1", STATE).startswith("idle")
+
+    lab.shell("gpu1", "scontrol update NodeName=gpu1 State=DRAIN Reason='bad fan'")
+    assert upgrade(lab, nvidia_driver_branch=580).states == {"gpu1": "READY"}
+    assert lab.shell("gpu1", STATE).split(maxsplit=1)[1] == "bad fan\n"
