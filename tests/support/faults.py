@@ -120,6 +120,14 @@ CASES = [
     Case("bios.iommu", "one GPU", workstation, [setting(iommu="DMA"), lambda m: m.remove(gpu(m))], None),
     Case("bios.iommu", "a hypervisor", workstation, [setting(iommu="DMA"), setting(gpu, driver="vfio-pci")], None),
     Case("pcie.link_width", "x8", workstation, setting(gpu, width=8), "fail"),
+    Case(
+        "pcie.link_width",
+        "x8 of x16, whatever is declared",
+        workstation,
+        setting(gpu, width=8),
+        "fail",
+        {"expect": {"gpu_link_width": 8}},
+    ),
     Case("pcie.link_width", "a cloud's x8", cloud_vm, nothing, None),
     Case("pcie.link_speed", "a drive at Gen 3", workstation, setting(lambda m: m.nvme, gen=3), "fail"),
     Case("pcie.link_speed", "Gen 1 under load", workstation, BUSY, "fail"),
@@ -324,6 +332,8 @@ CASES = [
     ),
     Case("gpu.nvlink", "unbridged cards", workstation, nothing, None),
     Case("gpu.fabric", "in progress", hgx_h100, smi(**{"fabric/state": "In Progress", "fabric/status": "N/A"}), "fail"),
+    Case("gpu.fabric", "one of eight says nothing", hgx_h100, smi(**{"fabric/state": "N/A"}), "unknown"),
+    Case("gpu.ecc", "one counter missing", cloud_vm, smi(**{f"{ECC}dram_uncorrectable": "N/A"}), "unknown"),
     Case("gpu.fabric", "A100s report none", hgx_a100, nothing, None),
     Case(
         "power.sensors",

@@ -80,6 +80,13 @@ def test_a_wrapped_ring_is_made_up_for_by_the_journal_and_a_huge_log_is_filtered
     assert simulate(machine).statuses("gpu.xid") == {"0000:79:00.0": "fail"}
 
 
+def test_what_only_the_ring_has_counts_too(simulate):
+    machine = provisioned(machines.workstation())
+    xid = "#!/bin/sh\necho '[9.000000] NVRM: Xid (PCI:0000:79:00): {}, text'"
+    machine.files = {"/lab/bin/dmesg": xid.format(79), "/lab/bin/journalctl": xid.format(13)}
+    assert simulate(machine).statuses("gpu.xid") == {"0000:79:00.0": "fail"}
+
+
 def test_it_needs_no_temporary_folder_and_no_locale(simulate, monkeypatch, capsys):
     root = simulate(with_smi('[ "$LC_ALL" = C ] && exec /bin/cat "${0%/*}/../nvidia-smi/xml"')).root
     for name, value in (("TMPDIR", "/proc/none"), ("LC_ALL", "de_DE.ISO-8859-1"), ("LANGUAGE", "de")):

@@ -32,6 +32,8 @@ def sick(simulate):
         0,
     )
     machine.kernel_log = [
+        "NVRM: loading NVIDIA UNIX Open Kernel Module Release Build (root@hgx-h100)",
+        "NVRM: API mismatch: the client 'hgx-h100-job'",
         "NVRM: GPU Board Serial Number: 1650000000040",
         "NVRM: Xid (PCI:0000:40:00): 119, pid=7, name=hgx-h100-job, Timeout",
     ]
@@ -39,7 +41,7 @@ def sick(simulate):
         "/etc/gpunode/spec.json": json.dumps(
             {"expect": {"gpus": 8, "nvme_drives": 10}, "roce": {}, "nccl": {"subnet": "198.18.1.0/24"}}
         ),
-        "/proc/1/mountinfo": "40 30 0:50 / /nas rw - nfs4 nas.example:/x rw,clientaddr=198.18.0.1,addr=198.18.0.9",
+        "/proc/1/mountinfo": "41 30 253:1 / /home rw - xfs /dev/mapper/rhel_hgx-h100-home rw\n40 30 0:50 /hgx-h100 /nas rw - nfs4 nas.example:/x rw,clientaddr=198.18.0.1,addr=198.18.0.9",
         "/lab/bin/ipmitool": None,
     }
     return simulate(machine).root

@@ -111,6 +111,56 @@ def test_wherever_a_file_is_cut_its_failure_stands_or_the_verdict_is_open(texts,
     assert judged_cuts > 10
 
 
+NEWEST_FIRST = "".join(
+    f"May 07 14:{minute}:00 gpu1 kernel: {line}\n"
+    for minute, line in (
+        ("55", "NVRM: Xid (PCI:0000:01:00): 120, GSP"),
+        ("10", "NVRM: loading NVIDIA UNIX"),
+        ("09", "Linux version 6.8.0"),
+    )
+)
+
+
+@pytest.mark.parametrize(
+    ("check", "texts"),
+    [
+        (
+            "pcie.link_width",
+            [
+                samples.LSPCI
+                + "$ lspci\n01:00.0 VGA compatible controller: NVIDIA Corporation AD102 [GeForce RTX 4090]\n"
+            ],
+        ),
+        ("gpu.throttle", [samples.SMI_TEXT + samples.SMI_TEXT.replace(": Active", ": Not Active")]),
+        ("gpu.throttle", [samples.SMI_TEXT, samples.SMI_TEXT.replace(": Active", ": Not Active")]),
+        ("gpu.xid", [samples.DMESG + "$ cat /proc/version\nLinux version 6.8.0\n"]),
+        ("gpu.xid", [NEWEST_FIRST]),
+    ],
+)
+def test_what_comes_later_in_a_report_does_not_hide_a_fault(check, texts):
+    assert failing(result_of(*(text.encode() for text in texts))) == {check}
+
+
+def test_only_the_last_boot_of_a_log_counts():
+    assert result_of(f"{samples.DMESG}[    0.000000] Linux version 6.8.0\n".encode()).verdict == "ready"
+
+
+def test_a_gpu_with_only_its_small_bar_has_lost_its_aperture():
+    assert "bios.above_4g" in failing(result_of(samples.LSPCI.replace("Region 1: Memory", "Other").encode()))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        samples.LSPCI.partition("01:00.0 VGA")[0] + "01:00.0 VGA comp",
+        samples.NVLINK.replace("<inactive>", "25.781 GB/s") + "GPU 2: Tesla V1",
+        "FAN1 | 900 | RPM | ok | na | na | na | na | na | na\nFAN2 | 0.0",
+    ],
+)
+def test_a_cut_inside_a_line_is_seen(text):
+    assert judged(result_of(text.encode()).facts, expect={"gpus": 4}).verdict == "undecided"
+
+
 def test_a_gzip_file_that_is_cut_off_says_so():
     assert result_of(gzip.compress(samples.DMESG.replace("120,", "13,").encode())[:-6]).verdict == "undecided"
 

@@ -1,5 +1,7 @@
 """Choosing the driver and CUDA."""
 
+import random
+
 import pytest
 
 from plugins.module_utils.errors import Refusal
@@ -7,10 +9,11 @@ from plugins.module_utils.facts.machine import System
 from plugins.module_utils.facts.node import Facts
 from plugins.module_utils.facts.pci import Device, Pci
 from plugins.module_utils.facts.stack import KernelModule, Stack
-from plugins.module_utils.knowledge.gpus import MODELS, architecture_of, gpu_name
-from plugins.module_utils.plans.cuda import plan_cuda
+from plugins.module_utils.knowledge.gpus import ARCHITECTURES, MODELS, architecture_of, gpu_name
+from plugins.module_utils.knowledge.releases import BRANCHES, TOOLKITS, toolkit_of
+from plugins.module_utils.plans.cuda import choose_nccl, plan_cuda
 from plugins.module_utils.plans.driver import plan_driver
-from plugins.module_utils.plans.node import plan_node
+from plugins.module_utils.plans.node import plan_node, repository_folder
 from plugins.module_utils.spec.model import CudaPins, DriverPins
 from plugins.module_utils.spec.parse import parse_spec
 
@@ -103,3 +106,126 @@ def test_wsl_and_a_host_without_a_gpu_need_nothing():
 
 def test_every_model_has_an_architecture():
     assert [model.name for model in MODELS for id in model.ids.split() if architecture_of(id) is None] == []
+
+
+# A GPU of each architecture, with what it gets where the repository has every branch.
+DEFAULTS = {
+    "1180": (470, "proprietary", "10.2"), K80: (470, "proprietary", "11.4"), "1023": (470, "proprietary", "11.4"),
+    **dict.fromkeys(("13b0", "13f2", "15f8", "1b38", V100), (580, "proprietary", "12.9")),
+    **dict.fromkeys((T4, "20b2", "2204", "2342", H100, "2684", B200, "3182", RTX5090, "2e12"), (580, "open", "13.0")),
+    RUBIN: (620, "open", "13.5"),
+}  # fmt: skip
+SYSTEMS = [
+    ("ubuntu", "22.04"),
+    ("ubuntu", "24.04"),
+    ("ubuntu", "26.04"),
+    ("debian", "12"),
+    ("debian", "13"),
+    ("rhel", "9.6"),
+    ("rocky", "9.6"),
+    ("almalinux", "10.1"),
+    ("rhel", "10.0"),
+]
+
+
+@pytest.mark.parametrize("processor", ["x86_64", "aarch64"])
+@pytest.mark.parametrize("os", SYSTEMS)
+def test_every_architecture_on_every_system(os, processor):
+    assert {architecture_of(id) for id in DEFAULTS} == set(ARCHITECTURES)
+    for id, expected in DEFAULTS.items():
+        facts = machine(id, os=os)
+        facts = facts._replace(
+            system=facts.system._replace(machine=processor, os_like=("rhel",) * (os[0] in ("rocky", "almalinux")))
+        )
+        if os == ("debian", "13"):  # its repository starts at 590
+            expected = (620, "open", "13.5") if expected[1] == "open" else None
+        plan = plan_node(facts, parse_spec({}))
+        assert (plan.driver and (plan.driver.branch, plan.driver.module, plan.cuda.version), bool(plan.refusals)) == (
+            expected,
+            not expected,
+        ), id
+        assert repository_folder(facts).endswith("/sbsa" if processor == "aarch64" else "/x86_64")
+
+
+def test_no_plan_breaks_a_rule_of_the_tables():
+    chance, planned = random.Random(4), 0
+    for _ in range(3000):
+        ids, branches = (
+            chance.choices(list(DEFAULTS), k=chance.choice([1, 1, 2, 3])),
+            [branch.number for branch in BRANCHES],
+        )
+        offered, toolkits = chance.sample(branches, 8), [toolkit.version for toolkit in chance.sample(TOOLKITS, 12)]
+        pins = DriverPins(
+            chance.choice([None, None, *branches[-8:]]), module=chance.choice([None, None, "open", "proprietary"])
+        )
+        pin = CudaPins(chance.choice([None] * 30 + toolkits))
+        try:
+            driver = plan_driver(
+                machine(*ids),
+                pins,
+                lambda branch, module, offered=offered: [f"{branch}.100.01", f"{branch}.140.01"] * (branch in offered),
+            )
+            cuda = plan_cuda(machine(*ids), pin, driver, toolkits.__contains__)
+        except Refusal:
+            continue
+        planned += 1
+        toolkit = toolkit_of(cuda.version)
+        assert (driver.branch in offered, cuda.version in toolkits, driver.version) == (
+            True,
+            True,
+            f"{driver.branch}.140.01",
+        )
+        assert (
+            pins.branch in (None, driver.branch)
+            and pins.module in (None, driver.module)
+            and pin.version in (None, cuda.version)
+        )
+        assert (
+            driver.branch >= 515 if driver.module == "open" else driver.branch <= 610
+        ) and driver.branch >= toolkit.least_branch
+        for gpu in map(architecture_of, ids):
+            assert gpu.first_branch <= driver.branch <= (gpu.last_branch or 999) and driver.module in gpu.modules
+            assert gpu.capability >= toolkit.least_capability and float(cuda.version) >= float(gpu.first_cuda)
+    assert planned > 500
+
+
+def test_the_date_warns_and_changes_no_choice():
+    facts = machine(H100)
+    plan = plan_driver(facts._replace(system=facts.system._replace(date="2031-01-01")), DriverPins())
+    assert (plan.branch, "NVIDIA no longer supports branch 580" in plan.reasons) == (580, True)
+
+
+def test_an_upgrade_with_no_pin_stays_in_its_branch_and_a_runfile_is_never_replaced():
+    facts = machine(H100, installed=KernelModule("620.70.10", "open"))
+    assert (
+        plan_driver(
+            facts, DriverPins(), lambda branch, module: [f"{branch}.70.10", f"{branch}.90.01"], replace=True
+        ).version
+        == "620.90.01"
+    )
+    with pytest.raises(Refusal, match="run nvidia-uninstall first"):
+        plan_driver(machine(RTX5090, installed=KernelModule("550.90.07", "proprietary"), runfile=True), DriverPins())
+
+
+@pytest.mark.parametrize(
+    ("os", "enrolled", "source"),
+    [(("ubuntu", "24.04"), False, ("distribution", True)), (("debian", "12"), True, ("nvidia", False))],
+)
+def test_secure_boot(os, enrolled, source):
+    plan = plan_driver(machine(H100, os=os, secure_boot=True, dkms_key_enrolled=enrolled), DriverPins())
+    assert (plan.source, plan.signed) == source
+
+
+@pytest.mark.parametrize(
+    ("cuda", "build"),
+    [
+        ("13.0", "2.28.3-1+cuda13.0"),
+        ("13.2", "2.28.3-1+cuda13.0"),
+        ("12.8", "2.27.7-1+cuda12.4"),
+        ("12.2", "2.27.7-1+cuda12.4"),
+        ("11.8", None),
+    ],
+)
+def test_nccl_is_the_build_for_the_toolkit(cuda, build):
+    offered = ["2.9.9-1+cuda13.0", "2.28.3-1+cuda13.0", "2.32.6-1+cuda13.5", "2.27.7-1+cuda12.4", "2.32.6-1+cuda12.9"]
+    assert choose_nccl(offered, cuda) == build

@@ -62,14 +62,15 @@ def parse(name: str, text: str) -> tuple[Readings, bool]:
         _, _, now = readings["identity",]
         if not 0 <= now < 1 << 36:
             raise ValueError(f"{now} is no time")
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except (ValueError, OverflowError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise InputError(f"{name} is a damaged capture ({type(error).__name__}: {error})") from None
     return readings, whole
 
 
 def _value(form: str, value: Any, rows: list[str]) -> Any:
     if form == "ran":
-        return value[0], "".join(rows), value[1], value[2]
+        status, err, problem = value
+        return None if status is None else int(status), "".join(rows), str(err), problem and str(problem)
     if form == "text":
         return (value + "".join(rows)).encode()
     if form == "binary":

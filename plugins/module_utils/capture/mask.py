@@ -10,6 +10,7 @@ from typing import Any
 
 from ..host.recorded import Readings
 from ..parsers import pci_config, smbios
+from ..parsers.kernel_log import BOOT
 from ..probes.mounts import NETWORK_FILESYSTEMS
 from ..spec.model import SPEC_FILE
 
@@ -37,7 +38,8 @@ class Mask:
         self.salt = salt
         self.files: list[tuple[str, Callable[[bytes], bytes]]] = [
             (r"/proc/sys/kernel/hostname", lambda data: MASKED.encode()),
-            (r".*/(serial|wwid)", lambda data: self._alias(data.strip()).encode()),
+            (r"/proc/swaps", _as_text(self._volumes)),
+            (r".*/(serial|wwid|dm/name)", lambda data: self._alias(data.strip()).encode()),
             (r".*/vpd_pg80", lambda data: bytes(4) + self._alias(data[4:].strip()).encode()),
             (r".*/vpd", lambda data: b"SW_MNG" * (b"SW_MNG" in data)),
             (r".*/config", pci_config.without_serial),
@@ -52,9 +54,15 @@ class Mask:
         ]
 
     def apply(self, readings: Readings) -> Readings:
-        return {key: self._reading(key, value) for key, value in readings.items()}
+        # Volume groups are often named after their host.
+        return {tuple(map(self._volumes, key)): self._reading(key, value) for key, value in readings.items()}
+
+    def _volumes(self, text: str) -> str:
+        return re.sub(r"(?<=/dev/mapper/)\S+", lambda name: self._alias(name[0].encode()), text)
 
     def _reading(self, key: tuple[str, ...], value: Any) -> Any:
+        if key[:2] in (("run", "dmesg"), ("run", "journalctl")):
+            return value[0], self._text(_events_only(value[1])), *value[2:]
         if key[0] == "run":
             return value[0], self._text(value[1]), self._text(value[2]), value[3]
         if key[0] == "read" and value:
@@ -101,13 +109,15 @@ class Mask:
         """Of the rest, containers' mounts above all are full of names."""
         lines = []
         for left, _, right in (line.partition(" - ") for line in text.splitlines()):
+            # The fourth field is the folder on the server, or the one that is bound.
+            left = self._text(re.sub(r"^((?:\S+ ){3})\S+", r"\1/", left))
             filesystem, source, *_ = [*right.split(" "), "", ""]
             if filesystem in NETWORK_FILESYSTEMS:
                 server = re.search(r"\baddr=([^,]+)", right) or re.match(r"\S+ ([\d.]+)@", right)
                 address = f",addr={self._addresses(server[1])}" if server else ""
                 lines.append(f"{left} - {filesystem} {MASKED}:/ rw{address}")
             elif source.startswith("/dev/"):
-                lines.append(f"{left} - {filesystem} {source} rw")
+                lines.append(f"{left} - {filesystem} {self._volumes(source)} rw")
         return "\n".join(lines)
 
     def _declarations(self, text: str) -> str:
@@ -118,6 +128,16 @@ class Mask:
 
 def _as_text(mask: Callable[[str], str]) -> Callable[[bytes], bytes]:
     return lambda data: mask(data.decode(errors="replace")).encode()
+
+
+def _events_only(log: str) -> str:
+    """The driver's other lines name programs, and the machine that built it."""
+    lines = (re.sub(r"(?<=NVRM: loading NVIDIA).*", "", line) for line in log.splitlines())
+    return "".join(
+        f"{line}\n"
+        for line in lines
+        if re.search(rf"{BOOT}|Xid|loading NVIDIA|NVIDIA GPU|off the bus|RmInitAdapter|BAR\d", line)
+    )
 
 
 def _gid(data: bytes) -> bytes:

@@ -47,7 +47,7 @@ def cores_per_gpu(facts: Facts, spec: Spec, *, cores: float = 4) -> Iterator[Fin
 def frequency(facts: Facts, spec: Spec, *, ghz: float = 2.5) -> Iterator[Finding]:
     need_bare_metal(facts)
     cpu = need(facts.cpu, "cpu")
-    if not cpu.max_mhz and not cpu.governors:
+    if not need(cpu.governors, "clock") and not cpu.max_mhz:
         raise Inapplicable("the firmware manages the clocks, and does not show them")
     findings = [
         warned(

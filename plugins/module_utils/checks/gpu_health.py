@@ -44,6 +44,8 @@ def ecc(facts: Facts, spec: Spec, *, uncorrectable: float = 0) -> Iterator[Findi
         # RTX cards, the professional ones too, are sold with it off.
         if gpu.ecc.enabled is False and model and "RTX" not in model.name:
             return warned(gpu.address, "off", "on", "ECC is off", "Run nvidia-smi -e 1, and reset the GPU.")
+        if gpu.ecc.enabled is False:
+            return skipped("ECC is off, as this card is sold", gpu.address)
         return None if errors is None else passed(gpu.address, counted(errors, "uncorrectable error"))
 
     return each_gpu(facts, "ecc", judge)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from ..facts.gpu import GpuStatus
 from ..facts.node import Facts
-from .model import FAIL, HOST, NOT_COVERED, Finding, Inapplicable, errored, need, skipped
+from .model import FAIL, HOST, NOT_COVERED, PASS, Finding, Inapplicable, errored, need, skipped
 
 ASK_AGAIN = "Run nvidia-smi -q, and read the kernel log. If the GPU needs a reset, gpu.responds or gpu.xid says so."
 RESET = "Drain the node, then reset the GPU (nvidia-smi -r) or reboot."
@@ -28,11 +28,13 @@ def each_gpu(facts: Facts, topic: str, judge: Callable[[GpuStatus], Finding | No
     smi = need(facts.smi, "smi")
     if smi.problem:
         yield errored(HOST, f"not measured: {smi.problem}", ASK_AGAIN)
-    for gpu in smi.gpus:
-        finding = judge(gpu)
-        if topic in gpu.errors and not (finding and finding.status == FAIL):
+    findings = [(gpu, judge(gpu)) for gpu in smi.gpus]
+    answering = {gpu.name for gpu, finding in findings if finding and finding.status == PASS}
+    for gpu, finding in findings:
+        is_odd_one_out = finding is None and gpu.name in answering and not gpu.mig and facts.lists_all("smi")
+        if is_odd_one_out or (topic in gpu.errors and not (finding and finding.status == FAIL)):
             yield errored(gpu.address, f"nvidia-smi gave no proper {topic} reading", ASK_AGAIN)
-        elif finding is None:
-            yield skipped("this GPU has no such reading" if facts.lists_all("smi") else NOT_COVERED, gpu.address)
         else:
-            yield finding
+            yield finding or skipped(
+                "this GPU has no such reading" if facts.lists_all("smi") else NOT_COVERED, gpu.address
+            )

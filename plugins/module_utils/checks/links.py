@@ -9,7 +9,7 @@ from ..facts.pci import MELLANOX, Aer, Device, Hop
 from ..knowledge.gpus import model_of
 from ..spec.model import Spec
 from ..values import counted
-from .model import Finding, check, failed, need, need_bare_metal, passed, skipped, unread, warned, worst
+from .model import PASS, Finding, check, failed, need, need_bare_metal, passed, skipped, unread, warned, worst
 
 RESEAT = "Power off, then reseat the card and its riser or cable. Check the slot's bifurcation in the BIOS."
 RETRAIN = "Check the slot's speed in the BIOS; then power off, and reseat the card and its riser or cable."
@@ -53,7 +53,9 @@ def link_name(device: Device, hop: Hop) -> str:
 def _of_path(facts: Facts, device: Device, findings: list[Finding]) -> Finding:
     """The worst on the way to the root. Saved output is judged on as much of the way as it shows."""
     is_placed = device.root or facts.excerpt
-    return worst(findings if is_placed else [*findings, unread(facts, device.address, "its place on the bus")])
+    finding = worst(findings if is_placed else [*findings, unread(facts, device.address, "its place on the bus")])
+    # A good link further up says nothing of the device's own.
+    return findings[0] if finding.status == PASS else finding
 
 
 @check(
@@ -87,7 +89,7 @@ def _width(facts: Facts, device: Device, hop: Hop, declared: int | None) -> Find
         return failed(
             subject, f"x{width}", f"x{declared}", f"{name} runs at x{width}, not the declared x{declared}", remedy
         )
-    if declared or width == card:
+    if width == card or (declared and slot in (None, width) and (facts.system.virtual or slot or not device.path)):
         return passed(subject, f"x{width}", f"x{declared or card}")
     if card is None or (slot is None and device.path):
         return unread(facts, subject, f"the possible width of {name.rstrip(',')}")

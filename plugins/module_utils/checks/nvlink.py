@@ -47,8 +47,8 @@ def _links(facts: Facts, address: str, links: NvLinks, status: GpuStatus | None,
     device = (status and status.device) or device_named(links.name) or ""
     model, active = model_of(device), [rate for rate in links.rates if rate != 0]
     expected = model.nvlinks if model else None
-    if links.errored:
-        return errored(address, "nvidia-smi gave an error for some of its links", ASK_AGAIN)
+    if links.errored and expected and not (status and status.mig):
+        return errored(address, "nvidia-smi did not tell the state of all its links", ASK_AGAIN)
     if expected is None:
         return (
             passed(address, f"{len(active)} links")

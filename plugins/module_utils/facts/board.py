@@ -9,7 +9,6 @@ class Processor(NamedTuple):
     model: str | None  # None: the socket is empty
     cores: int | None = None
     threads: int | None = None
-    max_mhz: int | None = None
 
 
 class Slot(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ..facts.pci import AMD, MELLANOX, NVIDIA, Bar, Device, Pci, address_key
 from .adapters import adapter_of
-from .gpus import AMD_INSTINCT, gpu_name
+from .gpus import AMD_INSTINCT, gpu_name, model_of
 
 # The classes that `kind_of` can accept: a probe need read no more of any other function.
 CLASSES = ("0300", "0302", "0380", "1200", "0680", "0200", "0207", "0280", "0c06", "0108")
@@ -40,11 +40,10 @@ def with_lost_bars(gpu: Device) -> Device:
     layout = (0, 1, 3) if numbers & {1, 3} else (0, 2, 4)
     if not numbers or gpu.vendor != NVIDIA or not gpu.pci_class.startswith("03") or not numbers <= set(layout):
         return gpu
-    lost = (
-        Bar(number, False, None, None, number > 0)
-        for number in layout
-        if number < max(numbers) and number not in numbers
-    )
+    # The aperture must be there, except on a GPU that shares its memory with the CPU.
+    needs_aperture = gpu.config == "extended" and (model := model_of(gpu.device)) and not model.c2c
+    last = max(*numbers, layout[1] if needs_aperture else 0)
+    lost = (Bar(number, False, None, None, number > 0) for number in layout if number <= last and number not in numbers)
     return gpu._replace(bars=tuple(sorted([*(gpu.bars or ()), *lost], key=lambda bar: bar.number)))
 
 

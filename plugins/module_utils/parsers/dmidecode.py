@@ -54,9 +54,7 @@ def _processor(socket: Fields) -> Processor:
     if socket.get("Status", "").startswith("Unpopulated"):
         return Processor(None)
     cores = _whole(socket.get("Core Enabled") or socket.get("Core Count"))
-    return Processor(
-        socket.get("Version", ""), cores, _whole(socket.get("Thread Count")), _whole(socket.get("Max Speed"))
-    )
+    return Processor(socket.get("Version", ""), cores, _whole(socket.get("Thread Count")))
 
 
 def _slot(device: Fields) -> Slot:

@@ -30,7 +30,7 @@ READERS: dict[str, Callable[[str], tuple[Any, bool] | None]] = {
     LOG: lambda text: (kernel_log.parse(text), True) if kernel_log.LOOKS_LIKE.search(text) else None,
     MDSTAT: mdstat.parse,
     IBSTAT: ibstat.parse,
-    IPMI: lambda text: (sensors, True) if (sensors := ipmi.parse(text)) else None,
+    IPMI: lambda text: (sensors, ipmi.is_whole(text)) if (sensors := ipmi.parse(text)) else None,
 }
 
 
@@ -68,7 +68,7 @@ def _complete(read: dict[str, Any], cut: Collection[str]) -> tuple[str, ...]:
     listing, report = whole.get(LSPCI), whole.get(SMI)
     lists = {
         "devices": listing and listing.unfiltered,
-        "gpus": (listing and (listing.unfiltered or listing.pci.gpus))
+        "gpus": (listing and (listing.unfiltered or len(listing.pci.gpus) > 1))
         if LSPCI in read
         else report and report.lists_all and not report.lost,
         "smi": report and report.lists_all,
@@ -106,8 +106,12 @@ def _contents(file: Saved) -> dict[str, tuple[Any, bool]]:
 def _joined(kind: str, first: Any, second: Any, names: tuple[str, str]) -> Any:
     if kind == LOG:
         return (*first, *(event for event in second if event not in first))
-    if first == second or (kind == SMI and {gpu.uuid for gpu in first.gpus} == {gpu.uuid for gpu in second.gpus}):
-        return second
+    if kind == SMI and (
+        {gpu.uuid for gpu in first.gpus} == {gpu.uuid for gpu in second.gpus} or first.lost or second.lost
+    ):
+        return smi.joined([first, second])
+    if first == second:
+        return first
     raise InputError(
         f"{' and '.join(names)} both hold {kind}, and differ. The files are to make one machine: give one of them"
     )
@@ -151,4 +155,4 @@ def _cpu(smbios: Smbios) -> Cpu | None:
     if not fitted or not all(processor.cores and processor.threads for processor in fitted):
         return None
     cores, threads = sum(p.cores or 0 for p in fitted), sum(p.threads or 0 for p in fitted)
-    return Cpu(fitted[0].model, len(fitted), cores, threads, max_mhz=fitted[0].max_mhz)
+    return Cpu(fitted[0].model, len(fitted), cores, threads)

@@ -34,9 +34,11 @@ def parse(text: str) -> tuple[Event, ...]:
     events: dict[tuple[object, ...], Event] = {}
     # One message of the driver's runs over three lines.
     text = re.sub(rf"(The NVIDIA GPU {ADDRESS})(?:.{{0,200}}\n){{1,2}}.{{0,200}}?(?=fallen off the bus)", r"\1 ", text)
-    for number, line in enumerate(line[:600] for line in text.split("\n") if any(mark in line for mark in MARKS)):
+    for number, line in enumerate(
+        _oldest_first([line[:600] for line in text.split("\n") if any(mark in line for mark in MARKS)])
+    ):
         event = _event(line)
-        if BOOT in line and not event:
+        if BOOT in line and not event and LOOKS_LIKE.search(line):
             events.clear()
         elif "NVRM: loading NVIDIA" in line:
             events = {key: old._replace(reset_since=True) for key, old in events.items()}
@@ -51,6 +53,13 @@ def parse(text: str) -> tuple[Event, ...]:
             if earlier is None or earlier.reset_since or event.text or event.code is None:
                 events[event[:4]] = event._replace(times=earlier.times + 1 if earlier else 1, line=number)
     return tuple(events.values())
+
+
+def _oldest_first(lines: list[str]) -> list[str]:
+    """`journalctl -r` has the newest first, which shows in the times of day."""
+    times = [time[0] for line in lines if (time := re.search(r"\d\d[ T]\d\d:\d\d:\d\d", line[:60].replace("  ", " 0")))]
+    steps = [(earlier < later) - (earlier > later) for earlier, later in zip(times, times[1:])]
+    return lines[::-1] if sum(steps) < 0 and sum(BOOT in line for line in lines[:-1]) == 0 else lines
 
 
 def _event(line: str) -> Event | None:

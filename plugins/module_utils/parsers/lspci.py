@@ -47,8 +47,13 @@ class Listing(NamedTuple):
 
 
 def parse(text: str) -> Listing | None:
-    _, *parts = HEADING.split(text)
-    entries = {full_address(address): rest for address, *rest in zip(*(parts[start::4] for start in range(4)))}
+    _, *parts = HEADING.split(re.sub(r"(?m)^(.{400}).+", r"\1", text))
+    entries: dict[str, list[str]] = {}
+    for address, *entry in zip(*(parts[start::4] for start in range(4))):
+        # A bug report may list a device twice, once in detail.
+        entries[full_address(address)] = max(
+            entries.get(full_address(address), entry), entry, key=lambda e: e[2].count(":")
+        )
     if not entries:
         return None
     bridges = {
@@ -64,7 +69,18 @@ def parse(text: str) -> Listing | None:
 
 
 def _is_whole(entries: dict[str, list[str]], bridges: dict[str, str]) -> bool:
-    bodies = [body for _, _, body in entries.values()]
+    titles, bodies = [title for _, title, _ in entries.values()], [body for _, _, body in entries.values()]
+    # It ends inside a heading.
+    if re.search(r"\n *[0-9a-f]{1,8}(:[0-9a-f:.]{0,8}( [^\n]*)?)?\Z", bodies[-1]) and not re.search(
+        r"( \w\w){16}\Z", bodies[-1]
+    ):
+        return False
+    if (
+        not bodies[-1]
+        and len(titles) > 1
+        and [bool(re.search(r"\[\w{4}:\w{4}\]", title)) for title in titles[-2:]] == [True, False]
+    ):
+        return False
     # lspci ends each verbose entry with an empty line, though a paste may lose the last.
     last = bodies[-1]
     if any("Status:" in body for body in bodies) and not re.search(

@@ -70,7 +70,7 @@ def _processor(socket: Structure) -> Processor:
     if not socket.number(0x18) & 0x40:
         return Processor(None)
     cores = socket.wide(0x24, 1, 0x2C, 2) or socket.wide(0x23, 1, 0x2A, 2)
-    return Processor(socket.text(0x10), cores, socket.wide(0x25, 1, 0x2E, 2), socket.number(0x14, 2) or None)
+    return Processor(socket.text(0x10), cores, socket.wide(0x25, 1, 0x2E, 2))
 
 
 def _slot(device: Structure) -> Slot:

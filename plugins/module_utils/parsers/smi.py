@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from ..facts.gpu import Ecc, GpuStatus, Process, Smi, Temperature
 from ..facts.pci import Link, address_key, full_address
 from ..values import integer, leading_number, version_in
 from .pci_config import SPEEDS, valid_width
-from .smi_fields import Fields, flatten
+from .smi_fields import Fields, Flat, flatten
 
 ERROR = re.compile(r"unknown error|requires reset|insufficient permissions|err!|gpu is lost", re.IGNORECASE)
 UNSUPPORTED = re.compile(r"\[?(n/a|not supported|requested functionality.*|deprecated.*|)\]?", re.IGNORECASE)
@@ -62,21 +63,36 @@ class _Reader:
 
 
 def parse(text: str) -> tuple[Smi, bool] | None:
-    """With whether the report is whole. None if there is none in the text."""
+    """With whether it is whole. None if there is no report in the text."""
     lost = tuple(dict.fromkeys(full_address(address) for address in LOST.findall(text)))
-    flat = flatten(text)
-    if flat is None:
+    flats = flatten(text)
+    if not flats:
         return (Smi(lost=lost, problem="it lost a GPU"), True) if lost else None
+    smi = joined([_report(flat)._replace(lost=lost) for flat in flats])
+    # XML has an end of its own. Text that has too few GPUs may have been cut between two.
+    return smi, all(flat.whole for flat in flats) and (smi.lists_all or "<nvidia_smi_log>" in text)
+
+
+def joined(reports: Sequence[Smi]) -> Smi:
+    """Of several readings of one GPU, the one that shows most: a fault, then detail, then load."""
+
+    def tells(gpu: GpuStatus) -> tuple[int, int, float]:
+        faults = (gpu.ecc.uncorrectable, gpu.repair_pending, gpu.repair_failed, gpu.recovery not in (None, "None"))
+        return sum(map(bool, faults)) + len(gpu.slowdowns or ()), bool(gpu.name), gpu.busy_percent or 0
+
+    readings = sorted((gpu for report in reports for gpu in report.gpus), key=tells)
+    gpus = sorted({gpu.address: gpu for gpu in readings}.values(), key=lambda gpu: address_key(gpu.address))
+    lost = tuple(dict.fromkeys(address for report in reports for address in report.lost))
+    return max(reports, key=lambda report: len(report.gpus))._replace(gpus=tuple(gpus), lost=lost)
+
+
+def _report(flat: Flat) -> Smi:
     header = _Reader(flat.header)
-    gpus = [_status(full_address(bus_id), _Reader(fields)) for bus_id, fields in flat.gpus.items()]
-    smi = Smi(
-        tuple(sorted(gpus, key=lambda gpu: address_key(gpu.address))),
+    return Smi(
+        tuple(_status(full_address(bus_id), _Reader(fields)) for bus_id, fields in flat.gpus.items()),
         version_in(header.text("", "driver_version", "driver version", "kmd_version", "kmd version")),
         header.count("", "attached_gpus", "attached gpus"),
-        lost,
     )
-    # XML has an end of its own. Text that has too few GPUs may have been cut between two.
-    return smi, flat.whole and (smi.lists_all or "<nvidia_smi_log>" in text)
 
 
 def _status(address: str, read: _Reader) -> GpuStatus:
@@ -171,7 +187,8 @@ def _ecc(read: _Reader) -> Ecc:
             "ecc", "ecc_errors/aggregate/sram_threshold_exceeded", "ecc errors/aggregate/sram threshold exceeded"
         ),
     )
-    if read.like(r"ecc.errors/volatile/sram.*") and not read.like(r"ecc.errors/volatile/dram.uncorrectable"):
+    counts_sram = _sum(read, "", r"ecc.errors/volatile/sram.*") is not None
+    if counts_sram and _sum(read, "", r"ecc.errors/volatile/dram.uncorrectable") is None:
         read.errors.add("ecc")
     return ecc
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 Fields = dict[str, list[str]]
 MAX_DEPTH = 12
+STARTS = re.compile(r"^ *(Attached GPUs +:|GPU \w{4,8}:\w\w:\w\w\.\w *$)", re.MULTILINE)
 
 
 class Flat(NamedTuple):
@@ -15,17 +16,11 @@ class Flat(NamedTuple):
     whole: bool
 
 
-def flatten(text: str) -> Flat | None:
-    """Of several reports in one text, the last."""
-    if "<nvidia_smi_log>" in text:
-        return _from_xml(text.rpartition("<nvidia_smi_log>")[2])
-    starts = [
-        match.start()
-        for match in re.finditer(r"^ *(Attached GPUs +:|GPU \w{4,8}:\w\w:\w\w\.\w *$)", text, re.MULTILINE)
-    ]
-    if not starts:
-        return None
-    return _from_text(text[max(text.rfind("NVSMI LOG"), 0) :])
+def flatten(text: str) -> list[Flat]:
+    """Each report in the text."""
+    before, *documents = text.split("<nvidia_smi_log>")
+    reports = [report for part in [before, *documents] for report in part.split("NVSMI LOG") if STARTS.search(report)]
+    return [*map(_from_text, reports), *map(_from_xml, documents)]
 
 
 def _from_xml(text: str) -> Flat:

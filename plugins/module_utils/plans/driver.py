@@ -69,7 +69,8 @@ def retirement(number: int | None, today: str | None) -> list[str]:
     """The date only ever warns: it changes no choice."""
     branch = branch_of(number or 0)
     has_ended = branch and branch.end_of_life and today and branch.end_of_life < today[:7]
-    return [f"NVIDIA no longer supports branch {number}"] if branch and (has_ended or not branch.supported) else []
+    is_retired = (has_ended or not branch.supported) if branch else number and number < BRANCHES[-1].number
+    return [f"NVIDIA no longer supports branch {number}"] if is_retired else []
 
 
 def objections(gpus: Iterable[Device], branch: int, module: str | None, version: str | None = None) -> list[str]:

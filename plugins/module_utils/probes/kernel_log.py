@@ -19,7 +19,9 @@ def probe(host: Host) -> tuple[Event, ...]:
     # The ring has wrapped, or is closed to this user. The journal may still have it all.
     journal = host.run(*JOURNAL, keep=MARKS)
     if journal.ok and journal.out:
-        return parse(journal.out) or parse(ring.out)
+        # It can also lag behind the ring, or have dropped a burst.
+        events = parse(journal.out)
+        return (*events, *(event for event in parse(ring.out) if event[:4] not in {known[:4] for known in events}))
     if not ring.ok:
         raise Gap(f"dmesg: {ring.complaint}")
     return parse(ring.out)

@@ -1,0 +1,106 @@
+"""The driver's and the frameworks' checks."""
+
+import subprocess
+import sys
+
+import pytest
+
+from lab import machines
+from plugins.module_utils.facts.machine import System
+from plugins.module_utils.facts.node import Facts
+from plugins.module_utils.facts.pci import Device, Pci
+from plugins.module_utils.facts.stack import Framework, KernelModule, Stack
+from support.simulation import judged, provisioned
+
+OPEN_580, CLOSED_570 = KernelModule("580.95.05", "open"), KernelModule("570.211.01", "proprietary")
+V100, H100, RTX4090, RTX5090, B300 = "1db5", "2330", "2684", "2b85", "3182"
+CU126, CU130 = ("12.6", "sm_50 sm_70 sm_80 sm_86 sm_90"), ("13.0", "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120")
+SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+
+
+def finding(check, gpu, stack, date="2027-01-15", frameworks=None):
+    facts = Facts(
+        System(date=date), Pci((Device("0000:01:00.0", "10de", gpu, "0302", gpu),)), stack=stack, frameworks=frameworks
+    )
+    (only,) = judged(facts, check, cuda={"python": "/venv/python"}).findings
+    return only
+
+
+@pytest.mark.parametrize(
+    ("gpu", "driver", "date", "status"),
+    [
+        (H100, OPEN_580, "2027-01-15", "pass"),
+        (H100, OPEN_580, "2028-07-01", "warn"),
+        (H100, CLOSED_570, "2025-01-01", "warn"),
+        (V100, OPEN_580, "2027-01-15", "fail"),
+        (RTX5090, CLOSED_570, "2027-01-15", "fail"),
+    ],
+)
+def test_supported(gpu, driver, date, status):
+    assert finding("driver.supported", gpu, Stack(installed=driver), date).status == status
+
+
+@pytest.mark.parametrize(("module", "status"), [(OPEN_580, "pass"), (None, "warn"), (CLOSED_570, "warn")])
+def test_next_kernel(module, status):
+    assert finding("driver.next_kernel", H100, Stack(OPEN_580, OPEN_580, "6.9.0", module)).status == status
+
+
+@pytest.mark.parametrize(
+    ("signer", "answer", "status"),
+    [
+        ("", "", "fail"),
+        ("DKMS module signing key", "is not enrolled", "fail"),
+        ("DKMS module signing key", "is already enrolled", None),
+        ("Canonical Ltd.", "", None),
+    ],
+)
+def test_secure_boot(simulate, signer, answer, status):
+    machine = provisioned(machines.workstation())
+    machine.files = {
+        SECURE_BOOT: b"\6\0\0\0\1",
+        "/sys/module/nvidia": None,
+        "/var/lib/dkms/mok.pub": "",
+        "/lab/bin/mokutil": f"#!/bin/sh\necho $2 {answer}; exit {int('already' in answer)}",
+        f"/lib/modules/{machine.kernel}/updates/dkms/nvidia.ko": "version: 580.196.07\n"
+        + f"signer: {signer}\n" * bool(signer),
+    }
+    assert simulate(machine).statuses("driver.secure_boot").get("host") == status
+
+
+@pytest.mark.parametrize(
+    ("gpu", "driver", "build", "status", "advice"),
+    [
+        (RTX4090, OPEN_580, CU126, "pass", None),
+        (B300, OPEN_580, CU130, "pass", None),
+        (V100, OPEN_580, CU130, "fail", "cu126 wheel, release 2.14 or older"),
+        (RTX5090, OPEN_580, CU126, "fail", "cu130 wheel"),
+        (RTX5090, CLOSED_570, CU130, "fail", "cu128 wheel"),
+        (RTX5090, OPEN_580, ("12.6", "sm_90 compute_90"), "warn", "cu130 wheel"),
+        (B300, OPEN_580, ("13.0", "sm_100a"), "fail", "cu130 wheel"),
+        (H100, OPEN_580, (None, ""), "fail", "cu130 wheel"),
+    ],
+)
+def test_framework(gpu, driver, build, status, advice):
+    found = finding(
+        "cuda.framework",
+        gpu,
+        Stack(driver),
+        frameworks=(Framework("PyTorch", "2.9", build[0], tuple(build[1].split())),),
+    )
+    assert found.status == status
+    assert found.remedy is None if advice is None else advice in found.remedy
+
+
+def test_python_names_the_environment_and_a_capture_keeps_its_answer(simulate, gpunode, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    packages = next(tmp_path.glob("venv/lib/*/site-packages"))
+    options = ("--root", simulate(provisioned(machines.workstation())).root, "--python", tmp_path / "venv/bin/python")
+    assert gpunode("check", *options)[0] == 3, "it has no framework"
+    (packages / "tensorflow.py").write_text(
+        "from types import SimpleNamespace\nprint('a banner')\n__version__ = '2.4.0'\n"
+        "sysconfig = SimpleNamespace(get_build_info=lambda: {'cuda_version': '11.0', 'cuda_compute_capabilities': ['sm_70']})\n"
+    )
+    live = gpunode("check", *options)
+    assert (live[0], "TensorFlow 2.4.0 has no kernels for the RTX 4090" in live[1]) == (1, True)
+    gpunode("capture", *options, "-o", tmp_path / "capture")
+    assert gpunode("check", "--from", tmp_path / "capture") == live
