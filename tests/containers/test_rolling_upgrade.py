@@ -5,7 +5,9 @@ from support.playbooks import play
 
 NODES = ("gpu1", "gpu2", "gpu3")
 DRIVER = ("--tags", "nvidia_driver")
+# Slurm resolves no address, not even a numeric one, on a host whose only one is 127.0.0.1.
 SLURM = """
+    ip address add 127.0.0.2/8 dev lo
     printf '%s\\n' ClusterName=lab 'SlurmctldHost=gpu1(127.0.0.1)' SlurmUser=slurm ProctrackType=proctrack/linuxproc \\
         StateSaveLocation=/var/lib/slurm/slurmctld SlurmdSpoolDir=/var/lib/slurm/slurmd SlurmdParameters=config_overrides \\
         'NodeName=gpu1 NodeAddr=127.0.0.1' 'PartitionName=all Nodes=gpu1 Default=YES' >/etc/slurm/slurm.conf

@@ -14,7 +14,7 @@ DEBIANS_DRIVER = (
 # What each has installed, and what it has on offer from a folder, as a distribution's mirror would.
 IMAGES = {
     "base": (BASE, STORAGE_AND_RDMA),
-    "cluster": (f"{BASE} dnf slurmctld slurmd slurm-client munge", "htop"),
+    "cluster": (f"{BASE} dnf rpm iproute2 slurmctld slurmd slurm-client munge", "htop"),
     "driver": (f"{BASE} linux-image-amd64 tiny-initramfs", DEBIANS_DRIVER),
 }
 

@@ -15,7 +15,7 @@ from ..plans.driver import DriverPlan, plan_driver
 from ..spec.model import DriverPins
 from ..values import upstream
 from .consent import objection
-from .package_manager import DRIVER_PACKAGE, INSTALL_SECONDS, Catalogue, PackageManager
+from .package_manager import DRIVER_PACKAGE, INSTALL_SECONDS, REMOVE, Catalogue, PackageManager
 from .repository import open_repository
 from .site import Site
 
@@ -43,6 +43,8 @@ def install(
             manager, catalogue, driver_set.versioned(facts, pins, packaging, plan.branch or 0, str(plan.module)), plan
         )
         wanted.update(dict.fromkeys(set(driver_set.unversioned(facts)) - set(manager.installed())))
+        if plan.action == "install":
+            wanted = {**_old_set(manager, catalogue, facts, plan), **wanted}
         if plan.action == "install" or was.unbuilt_for(running):
             wanted.update(_persistence(catalogue, packaging, plan))
             wanted.update(
@@ -87,6 +89,19 @@ def _missing(
         if version not in catalogue.versions(name):
             raise Refusal(f"the repository has no {name} {version} to match the installed driver")
     return {name: catalogue.versions(name)[version] for name in missing}
+
+
+def _old_set(manager: PackageManager, catalogue: Catalogue, facts: Facts, plan: DriverPlan) -> dict[str, str | None]:
+    """Each package of another driver follows to the new version, or goes if it was renamed. No solver has to guess."""
+    installed, old = manager.installed(unfinished=True), facts.stack or Stack()
+    versions = {old.driver and old.driver.version, old.library} - {plan.version}
+    names = [
+        name for name, spelt in installed.items() if upstream(spelt) in versions and DRIVER_PACKAGE.fullmatch(name)
+    ]
+    # The new plan names its own kernel module, which may be of the other kind.
+    return {
+        name: REMOVE if "dkms" in name else catalogue.versions(name).get(str(plan.version), REMOVE) for name in names
+    }
 
 
 def _persistence(catalogue: Catalogue, packaging: Packaging, plan: DriverPlan) -> dict[str, str | None]:
