@@ -20,9 +20,19 @@ KEY = "/etc/apt/keyrings/gpunode-nvidia.asc"
 PIN = "/etc/apt/preferences.d/gpunode-nvidia-driver.pref"
 # apt takes the first pin that fits, and reads this file after the one above.
 GUARD = "/etc/apt/preferences.d/gpunode-nvidia-repository.pref"
-GUARD_TEXT = """\
-# Written by gpunode: no update takes a driver from NVIDIA's repository.
-Package: *nvidia* libcuda1 libcudadebugger1 cuda-drivers* libnvcuvid1 libnvoptix1 libxnvctrl*
+DRIVER_NAMES = "*nvidia* libcuda1 libcudadebugger1 cuda-drivers* libnvcuvid1 libnvoptix1 libxnvctrl*"
+GUARD_TEXT = f"""\
+# Written by gpunode: no update takes a driver from NVIDIA's repository. The container toolkit is no part of one.
+Package: *nvidia-container*
+Pin: release o=NVIDIA
+Pin-Priority: 500
+
+# The installed version, which the repository has too, outranks its others.
+Package: {DRIVER_NAMES}
+Pin: release a=now
+Pin-Priority: 100
+
+Package: {DRIVER_NAMES}
 Pin: release o=NVIDIA
 Pin-Priority: 90
 """

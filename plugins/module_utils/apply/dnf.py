@@ -67,6 +67,8 @@ class _View(Catalogue):
             *(f"--setopt={option}={folder}" for option in ("cachedir", "logdir")),
             f"--repofrompath=preview,{repository.url}",
             "--setopt=preview.module_hotfixes=1",
+            # Without a key, dnf would not even rehearse. Nothing is ever installed from the preview.
+            "--setopt=preview.gpgcheck=0",
         ]
         ran = self._run("--quiet", "repoquery", "--repo=preview", "--queryformat", "%{name} %{evr}\n")
         self.offered = [row for row in map(str.split, ran.out.splitlines()) if len(row) == 2]
