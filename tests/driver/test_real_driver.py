@@ -27,18 +27,16 @@ def test_debians_driver_is_installed_built_and_held(desk):
             FLEET.inventory,
             options=["--tags", "nvidia_driver,verify", "--diff"],
             nvidia_driver_source="distribution",
-            nvidia_driver_module="open",
+            nvidia_driver_module="proprietary",
         )
 
     run = site()
     assert (run.status, run.states) == (0, {"desk": "REBOOT PENDING"}), run.output
-    module = FLEET.shell("desk", "modinfo -k $(ls /lib/modules) nvidia-current-open")
+    module = FLEET.shell("desk", "modinfo -k $(ls /lib/modules) nvidia-current")
     version = FLEET.shell("desk", "dpkg-query --show --showformat '${source:Upstream-Version}' nvidia-smi")
     assert f"version:        {version}\n" in module
     assert "alias:          pci:v000010DE" in module
-    assert f"driver {version} open" in run.summary
-    assert {"nvidia-open-kernel-dkms", "nvidia-smi", "libcuda1"} <= set(
-        FLEET.shell("desk", "apt-mark showhold").split()
-    )
+    assert f"driver {version} proprietary" in run.summary
+    assert {"nvidia-kernel-dkms", "nvidia-smi", "libcuda1"} <= set(FLEET.shell("desk", "apt-mark showhold").split())
     again = site()
     assert again.changed == {"desk": 0}, again.output

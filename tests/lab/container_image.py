@@ -8,9 +8,7 @@ from .workspace import SLIM, built, run, say
 
 BASE = "systemd systemd-sysv dbus python3 openssh-server sudo procps"
 STORAGE_AND_RDMA = "rdma-core ibverbs-providers ibverbs-utils iproute2 infiniband-diags mdadm xfsprogs e2fsprogs"
-DEBIANS_DRIVER = "nvidia-open-kernel-dkms nvidia-smi libcuda1 nvidia-persistenced linux-headers-amd64"
-# Debian's security updates can move the libraries ahead of the open module. The release itself has a whole set.
-WHOLE_SET = r"Package: *nvidia* libcuda1\nPin: release n=bookworm\nPin-Priority: 1001\n"
+DEBIANS_DRIVER = "nvidia-kernel-dkms nvidia-smi libcuda1 nvidia-persistenced linux-headers-amd64"
 # What each has installed, and what it has on offer from a folder, as a distribution's mirror would.
 IMAGES = {
     "base": (BASE, STORAGE_AND_RDMA),
@@ -27,9 +25,7 @@ def _build(folder, kind):
     say(f"Building the {kind} container image (a minute or two, once)")
     installed, offered = IMAGES[kind]
     hooks = (
-        f'printf "{WHOLE_SET}" > "$1/etc/apt/preferences"',
         f'chroot "$1" apt-get install --yes --download-only --no-install-recommends {offered}',
-        'rm "$1/etc/apt/preferences"',
         'mkdir "$1/srv/debian" && mv "$1"/var/cache/apt/archives/*.deb "$1/srv/debian"',
         'cd "$1/srv/debian" && apt-ftparchive packages . > Packages',
         'echo "deb [trusted=yes] file:/srv/debian ./" > "$1/etc/apt/sources.list"',
