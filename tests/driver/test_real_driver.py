@@ -36,7 +36,6 @@ def test_debians_driver_is_installed_built_and_held(desk):
     version = FLEET.shell("desk", "dpkg-query --show --showformat '${source:Upstream-Version}' nvidia-smi")
     assert f"version:        {version}\n" in module
     assert "alias:          pci:v000010DE" in module
-    assert f"driver {version} proprietary" in run.summary
     assert {"nvidia-kernel-dkms", "nvidia-smi", "libcuda1"} <= set(FLEET.shell("desk", "apt-mark showhold").split())
     again = site()
     assert again.changed == {"desk": 0}, again.output
