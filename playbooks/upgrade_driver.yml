@@ -32,6 +32,7 @@
 
         - name: Resume
           ansible.builtin.import_role: {name: gpunode.toolkit.drain, tasks_from: resume}
+          vars: {drain_reason: driver upgrade}
           when: (verify_rebooted_result.check | default(verify_result.check)).verdict == 'ready'
       rescue:
         - name: Record the failure

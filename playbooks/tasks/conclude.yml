@@ -10,3 +10,10 @@
   ansible.builtin.fail:
     msg: "{{ gpunode_summary.states[inventory_hostname] }}: see the summary above"
   when: inventory_hostname in gpunode_summary.failing
+
+# Ansible's own limit on failures does not count a host that has stopped answering.
+- name: Stop rolling after a lost host
+  ansible.builtin.meta: end_play
+  when:
+    - gpunode_rolling is defined
+    - gpunode_summary.failing is truthy

@@ -23,7 +23,7 @@ options:
     description: The node's name in Slurm. By default its short host name.
     type: str
   reason:
-    description: Shown by sinfo, after "gpunode:".
+    description: Shown by sinfo, after "gpunode:". A node is resumed only if it was drained for this reason.
     type: str
     default: maintenance
   seconds:
@@ -57,7 +57,7 @@ def step(changes: Changes, options: Options) -> Options:
     if options["state"] == "drained":
         drain.drain(changes, name, options["reason"], options["seconds"], wait_for_gpus=not options["allow_disruption"])
     else:
-        drain.resume(changes, name)
+        drain.resume(changes, name, options["reason"])
     return {}
 
 

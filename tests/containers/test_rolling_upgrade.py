@@ -37,12 +37,21 @@ def test_a_failing_canary_leaves_the_others_untouched_and_can_be_rolled_back(lab
     assert [lab.state(name) for name in NODES[1:]] == before
     assert [path.name for path in tmp_path.iterdir()] == ["gpu1 $HOME"], "the canary stays drained"
     assert lab.shell("gpu1", "dpkg --audit; apt-get --quiet=2 check") == ""
+    assert "Inst " not in lab.shell("gpu1", "apt-get --simulate dist-upgrade"), "no update goes on with the change"
 
     back = upgrade(lab, nvidia_driver_branch=580, **commands)
     assert (back.status, list(tmp_path.iterdir())) == (0, []), back.output
     assert [
         lab.shell(name, "cat /sys/module/nvidia/version; modinfo nvidia | grep -c 580.196.07") for name in NODES
     ] == ["580.196.07\n1\n"] * 3
+
+
+def test_a_lost_node_stops_the_upgrade(lab):
+    lab.start({name: machines.workstation() for name in (*NODES, "gpu4")})
+    lab.shell("gpu2", "rm /usr/sbin/sshd")
+    run = upgrade(lab, gpunode_batch=2)
+    assert run.status != 0
+    assert ("gpu2: UNREACHABLE" in run.output, set(run.changed)) == (True, set(NODES)), run.output
 
 
 def test_slurm_is_drained_waited_for_and_resumed_and_an_administrators_drain_stands(lab):
@@ -70,6 +79,7 @@ def test_slurm_is_drained_waited_for_and_resumed_and_an_administrators_drain_sta
     assert upgrade(lab, nvidia_driver_branch=595).states == {"gpu1": "READY"}
     assert lab.shell("gpu1", STATE).startswith("idle")
 
-    lab.shell("gpu1", "scontrol update NodeName=gpu1 State=DRAIN Reason='bad fan'")
-    assert upgrade(lab, nvidia_driver_branch=580).states == {"gpu1": "READY"}
-    assert lab.shell("gpu1", STATE).split(maxsplit=1)[1] == "bad fan\n"
+    for state, reason in (("DOWN", "bad fan"), ("DRAIN", "gpunode: maintenance")):
+        lab.shell("gpu1", f"scontrol update NodeName=gpu1 State={state} Reason='{reason}'")
+        assert upgrade(lab, nvidia_driver_branch=580).states == {"gpu1": "READY"}
+        assert lab.shell("gpu1", STATE).replace("*", "") == f"drained {reason}\n"

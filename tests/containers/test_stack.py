@@ -43,6 +43,7 @@ def test_on_ubuntu_up_across_both_renames_and_back(lab):
     lab.shell("node", AS_UBUNTU)
     assert lab.site(*STACK, nvidia_driver_branch=570).states == {"node": "READY"}
     at_570 = packages(lab)
+    lab.shell("node", "touch /lib/modules/$(uname -r)/updates/dkms/nvidia_peermem.ko; modprobe nvidia_peermem")
     assert {"nvidia-dkms-570-open", "nvidia-fabricmanager-570"} <= set(at_570)
     for pins, version, names in [
         ({"nvidia_driver_version": "580.95.05"}, "580.95.05", {"nvidia-dkms-580-open", "nvidia-fabricmanager"}),
@@ -54,6 +55,7 @@ def test_on_ubuntu_up_across_both_renames_and_back(lab):
         assert (run.status, run.states) == (0, {"node": "READY"}), run.output
         assert (set(packages(lab).values()), names <= set(packages(lab))) == ({version}, True)
         assert lab.shell("node", "cat /sys/module/nvidia/version") == f"{version}\n"
+    assert "nvidia_peermem" in lab.shell("node", "ls /sys/module"), "the site's own GPUDirect is loaded again"
     assert upgrade(lab, nvidia_driver_branch=570).changed == {"node": 0}
 
 

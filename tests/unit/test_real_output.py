@@ -110,9 +110,8 @@ def test_retired_branches_warn_and_no_working_driver_fails(captures):
     ]
     for facts in reports:
         is_supported = facts.smi.driver_version[:3] in ("580", "595")
-        assert [finding.status for finding in judged(facts, "driver.supported").findings] == [
-            "pass" if is_supported else "warn"
-        ]
+        findings = [each for each in judged(facts, "driver.supported").findings if each.check != "input.complete"]
+        assert [finding.status for finding in findings] == ["pass" if is_supported else "warn"]
     assert len(reports) > 20
 
 

@@ -11,7 +11,7 @@ from plugins.module_utils.facts.pci import Device, Pci
 from plugins.module_utils.facts.stack import KernelModule, Stack
 from plugins.module_utils.knowledge.gpus import ARCHITECTURES, MODELS, architecture_of, gpu_name
 from plugins.module_utils.knowledge.releases import BRANCHES, TOOLKITS, toolkit_of
-from plugins.module_utils.plans.cuda import choose_nccl, plan_cuda
+from plugins.module_utils.plans.cuda import choose_nccl, plan_cuda, require_toolkit
 from plugins.module_utils.plans.driver import plan_driver
 from plugins.module_utils.plans.node import plan_node, repository_folder
 from plugins.module_utils.spec.model import CudaPins, DriverPins
@@ -95,6 +95,35 @@ def test_a_working_driver_is_kept_and_one_that_drives_nothing_is_not():
     kept = plan_driver(machine(H100, installed=old), DriverPins(580))
     assert (kept.action, kept.branch, len(kept.pending)) == ("keep", 535, 1)
     assert plan_driver(machine(RTX5090, installed=old), DriverPins()).action == "install"
+
+
+def test_only_the_upgrade_replaces_a_driver_that_has_a_gpu():
+    facts = machine(T4, K80, installed=KernelModule("580.95.05", "proprietary"))
+    t4, k80 = facts.pci.gpus
+    facts = facts._replace(pci=facts.pci._replace(gpus=(t4._replace(driver="nvidia"), k80)))
+    kept = plan_driver(facts, DriverPins())
+    assert (kept.action, kept.branch, "is not driven after branch 470" in kept.pending[0]) == ("keep", 580, True)
+    assert plan_driver(facts, DriverPins(470), replace=True).action == "install"
+
+
+@pytest.mark.parametrize(
+    ("pins", "action", "module"),
+    [
+        (DriverPins(version="580.95.05"), "keep", "proprietary"),
+        (DriverPins(595), "install", "proprietary"),
+        (DriverPins(595, module="open"), "install", "open"),
+        (DriverPins(620), "install", "open"),
+    ],
+)
+def test_an_upgrade_keeps_the_kind_of_module_where_it_can(pins, action, module):
+    plan = plan_driver(machine(H100, installed=KernelModule("580.95.05", "proprietary")), pins, replace=True)
+    assert (plan.action, plan.module) == (action, module)
+
+
+def test_going_back_must_leave_a_toolkit_that_runs():
+    require_toolkit(machine(H100, cuda_toolkits=("12.8", "13.0")), 570)
+    with pytest.raises(Refusal, match=r"CUDA 13\.0 needs driver 580 or later, not 570"):
+        require_toolkit(machine(H100, cuda_toolkits=("13.0",)), 570)
 
 
 def test_wsl_and_a_host_without_a_gpu_need_nothing():

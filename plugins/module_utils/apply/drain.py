@@ -21,8 +21,9 @@ class Node(NamedTuple):
     reason: str
 
     @property
-    def is_out(self) -> bool:
-        return bool(self.states & {"DRAIN", "DOWN", "FAIL"})
+    def is_drained(self) -> bool:
+        """A node that is only down may return to service by itself."""
+        return bool(self.states & {"DRAIN", "FAIL"})
 
     @property
     def has_jobs(self) -> bool:
@@ -41,14 +42,14 @@ def slurm_node(host: Host, name: str) -> Node:
     state, reason = re.search(r"\bState=(\S+)", ran.out), re.search(r"^ *Reason=(.*)", ran.out, re.MULTILINE)
     if not (ran.ok and state):
         raise Refusal(f"Slurm can't tell the state of node {name}: {ran.complaint}")
-    return Node(frozenset(re.findall("[A-Z_]+", state[1])), reason[1] if reason else "")
+    return Node(frozenset(re.findall("[A-Z_]+", state[1])), re.sub(r" \[[^[]*\]$", "", reason[1]) if reason else "")
 
 
 def drain(changes: Changes, name: str | None, reason: str, seconds: int, wait_for_gpus: bool) -> None:
     """A node that is out already keeps its administrator's reason."""
     host, deadline = changes.host, time.monotonic() + seconds
-    if name and not slurm_node(host, name).is_out:
-        changes.run(["scontrol", "update", f"NodeName={name}", "State=DRAIN", f"Reason={MARK}{reason}"])
+    if name and not (node := slurm_node(host, name)).is_drained:
+        changes.run(["scontrol", "update", f"NodeName={name}", "State=DRAIN", f"Reason={node.reason or MARK + reason}"])
     while not changes.dry_run:
         work = ["Slurm jobs"] * bool(name and slurm_node(host, name).has_jobs) + [
             str(user) for user in gpu_users(host)
@@ -63,7 +64,7 @@ def drain(changes: Changes, name: str | None, reason: str, seconds: int, wait_fo
         time.sleep(min(POLL_SECONDS, seconds))
 
 
-def resume(changes: Changes, name: str | None) -> None:
-    """Only what gpunode drained."""
-    if name and (node := slurm_node(changes.host, name)).is_out and node.reason.startswith(MARK):
+def resume(changes: Changes, name: str | None, reason: str) -> None:
+    """Only what gpunode drained for this reason."""
+    if name and (node := slurm_node(changes.host, name)).is_drained and node.reason == MARK + reason:
         changes.run(["scontrol", "update", f"NodeName={name}", "State=RESUME"])

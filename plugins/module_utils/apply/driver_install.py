@@ -11,6 +11,7 @@ from ..host.base import Host
 from ..host.process import find_tool
 from ..knowledge.packages import Packaging
 from ..plans import driver_set
+from ..plans.cuda import require_toolkit
 from ..plans.driver import DriverPlan, plan_driver
 from ..spec.model import DriverPins
 from ..values import upstream
@@ -39,6 +40,8 @@ def install(
     running = str(facts.system.kernel)
     with manager.preview(repository) as catalogue:
         plan = resolve(facts, pins, packaging, catalogue, replace)
+        if replace and plan.action == "install":
+            require_toolkit(facts, plan.branch or 0)
         wanted = _missing(
             manager, catalogue, driver_set.versioned(facts, pins, packaging, plan.branch or 0, str(plan.module)), plan
         )
@@ -48,7 +51,7 @@ def install(
         if plan.action == "install" or was.unbuilt_for(running):
             wanted.update(_persistence(catalogue, packaging, plan))
             wanted.update(
-                dict.fromkeys(_for_kernels(manager, catalogue, packaging, plan, {running, was.next_kernel or running}))
+                dict.fromkeys(_for_kernels(manager, catalogue, packaging, plan, running, was.next_kernel or running))
             )
         if not wanted:
             return plan
@@ -70,14 +73,21 @@ def install(
         manager.install(transaction)
     except ChangeError as error:
         why = _compiler_errors(site.changes.host, packaging, plan) or str(error)
-        # Left half configured, they would fail every later use of the package manager.
-        manager.abandon(
-            filter(DRIVER_PACKAGE.fullmatch, set(manager.installed(unfinished=True)) - set(manager.installed()))
-        )
+        _retreat(manager, was, plan)
         raise ChangeError(why) from None
     if not site.changes.dry_run:
         _confirm(site, packaging, plan)
     return plan
+
+
+def _retreat(manager: PackageManager, was: Stack, plan: DriverPlan) -> None:
+    """Leaves the package manager usable, and no update able to finish the change under running jobs."""
+    unfinished = set(manager.installed(unfinished=True)) - set(manager.installed())
+    manager.abandon(filter(DRIVER_PACKAGE.fullmatch, unfinished))
+    if was.driver:
+        manager.pin(was.driver.version)
+        versions = (was.driver.version, plan.version)
+        manager.hold(name for name, spelt in manager.installed().items() if upstream(spelt) in versions)
 
 
 def _missing(
@@ -112,22 +122,18 @@ def _persistence(catalogue: Catalogue, packaging: Packaging, plan: DriverPlan) -
 
 
 def _for_kernels(
-    manager: PackageManager, catalogue: Catalogue, packaging: Packaging, plan: DriverPlan, kernels: set[str]
+    manager: PackageManager, catalogue: Catalogue, packaging: Packaging, plan: DriverPlan, running: str, booting: str
 ) -> list[str]:
     """Headers, or signed modules, for the installed kernels and for those to come. DKMS brings the compiler."""
-    names = sorted({name for kernel in kernels for name in manager.kernel_headers(kernel)})
+    names = sorted({name for kernel in {running, booting} for name in manager.kernel_headers(kernel)})
     if packaging.signed:
         module = f"-modules-nvidia-{plan.branch}-server{'-open' * (plan.module == 'open')}-"
         names = [name.replace("-headers-", module) for name in names]
     names = list(filter(catalogue.has, names))
-    has_headers = not packaging.signed and any(
-        manager.host.exists(f"/lib/modules/{kernel}/build") for kernel in kernels
-    )
-    if not has_headers and not any(kernel.removesuffix("+64k") in name for kernel in kernels for name in names):
+    has_headers = not packaging.signed and manager.host.exists(f"/lib/modules/{booting}/build")
+    if not has_headers and not any(booting.removesuffix("+64k") in name for name in names):
         what = "a signed module" if packaging.signed else "headers"
-        raise Refusal(
-            f"no repository has {what} for kernel {' or '.join(sorted(kernels))}: update the kernel, and run again"
-        )
+        raise Refusal(f"no repository has {what} for kernel {booting}: update the kernel, and run again")
     return names
 
 

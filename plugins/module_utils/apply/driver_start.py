@@ -49,14 +49,19 @@ def bring_up(site: Site, facts: Facts, plan: DriverPlan, replace: bool) -> Drive
         load_module(changes, "mlx5_ib")
         load_module(changes, "ib_umad")
     stopped: list[str] = []
+    modules = [name for name in MODULES if changes.host.exists(f"/sys/module/{name}")]
     if not changes.dry_run and not stack.installed:
         why = f"the module was built for kernel {stack.next_kernel}"
-    elif rival or (old and not (replace and _unload(site, stopped))):
+    elif rival or (old and not (replace and _unload(site, modules, stopped))):
         why = f"{rival or f'driver {old and old.version}'} has the GPUs"
     else:
         why = None
         if old or not stack.loaded:
             changes.run(["modprobe", "nvidia"])
+    # GPUDirect and the like come back, whether the old driver went or only some of its modules did.
+    lost = [name for name in reversed(modules) if old and not changes.host.exists(f"/sys/module/{name}")]
+    if refused := [name for name in lost if not changes.attempt(["modprobe", name]).ok]:
+        why = why or f"{refused[0]} did not load with the new driver"
     for unit in dict.fromkeys(["nvidia-persistenced", *[FABRIC_MANAGER] * plan.fabric_manager]):
         enable_service(changes, unit, start=not why)
     for unit in reversed(stopped):
@@ -64,7 +69,7 @@ def bring_up(site: Site, facts: Facts, plan: DriverPlan, replace: bool) -> Drive
     return plan._replace(needs_reboot=True, pending=(*plan.pending, f"a reboot, because {why}")) if why else plan
 
 
-def _unload(site: Site, stopped: list[str]) -> bool:
+def _unload(site: Site, modules: list[str], stopped: list[str]) -> bool:
     """Spares an idle node its reboot, unless a display or something else holds the module."""
     changes = site.changes
     if objection(changes.host, site.allow_disruption):
@@ -72,7 +77,7 @@ def _unload(site: Site, stopped: list[str]) -> bool:
     stopped += [unit for unit in DAEMONS if changes.host.run("systemctl", "is-active", unit).ok]
     if stopped:
         changes.run(["systemctl", "stop", *stopped])
-    return changes.attempt(["rmmod", *(name for name in MODULES if changes.host.exists(f"/sys/module/{name}"))]).ok
+    return changes.attempt(["rmmod", *modules]).ok
 
 
 def load_peermem(changes: Changes, wanted: bool, is_running: bool) -> None:

@@ -19,7 +19,7 @@ QUERY_SECONDS, INSTALL_SECONDS = 600.0, 3600.0
 Wanted = Mapping[str, "str | None"]
 REMOVE = "-"
 DRIVER_PACKAGE = re.compile(
-    r"(lib|kmod-|firmware-|xserver-xorg-video-)?nvidia-(?!container|docker).*|libcuda.*|cuda-drivers.*|libnv(cuvid|optix)1|libxnvctrl.*|linux-(modules|objects|signatures)-nvidia-.*"
+    r"(lib|kmod-|firmware-|xserver-xorg-video-)?nvidia-(?!container|docker|fs|gds|cuda-).*|libcuda(?!rt).*|cuda-drivers.*|libnv(cuvid|optix)1|libxnvctrl.*|linux-(modules|objects|signatures)-nvidia-.*"
 )
 
 

@@ -49,6 +49,14 @@ def plan_cuda(
     raise Refusal(f"the repository has no CUDA toolkit that fits these GPUs and driver {branch} ({wanted})")
 
 
+def require_toolkit(facts: Facts, branch: int) -> None:
+    """A change of driver must leave the host a toolkit that runs, if it has any."""
+    toolkits = filter(None, map(toolkit_of, facts.stack.cuda_toolkits if facts.stack else ()))
+    broken = [objections((), toolkit, branch) for toolkit in toolkits]
+    if broken and all(broken):
+        raise Refusal(f"{broken[0][0]}: first run site.yml with a cuda_version that fits both drivers")
+
+
 def choose_nccl(offered: Iterable[str], cuda: str) -> str | None:
     """Of versions such as 2.27.7-1+cuda13.0: the newest that was built for this CUDA, or else for the nearest."""
     major, minor = version_key(cuda)

@@ -50,15 +50,14 @@ def plan_driver(facts: Facts, pins: DriverPins, offers: Offers | None = None, re
     if not gpus:
         return DriverPlan("none", reasons=("not needed here: there is no NVIDIA GPU",))
     present = facts.stack.driver if facts.stack else None
-    kept = _kept(gpus, pins, present) if present else None
+    kept = _kept(gpus, pins, present, replace) if present else None
     if present and facts.stack and facts.stack.runfile and not kept:
         rules = "; ".join(objections(gpus, present.branch, present.kind, present.version))
         raise Refusal(
             f"driver {present.version} is from a runfile and does not fit ({rules}): run nvidia-uninstall first"
         )
-    if kept and replace and not (pins.branch or pins.version):
-        # With no branch named, an upgrade stays in the one that it is in: the default could be a downgrade.
-        pins = pins._replace(branch=kept.branch, module=pins.module or kept.module)
+    if kept and replace:
+        pins = _continuing(kept, pins)
     plan = kept if kept and not replace else _chosen(facts, gpus, pins, offers)
     if kept and facts.stack and facts.stack.on_disk and (plan.version, plan.module) == (kept.version, kept.module):
         plan = kept
@@ -92,10 +91,27 @@ def objections(gpus: Iterable[Device], branch: int, module: str | None, version:
     return list(dict.fromkeys(broken))
 
 
-def _kept(gpus: Sequence[Device], pins: DriverPins, present: KernelModule) -> DriverPlan | None:
-    """A driver that fits is never replaced. One that does not drives nothing, and may be."""
-    if objections(gpus, present.branch, present.kind, present.version):
-        return None
+def _continuing(kept: DriverPlan, pins: DriverPins) -> DriverPins:
+    """An upgrade keeps the branch and the kind of module unless told: the defaults could be a downgrade."""
+    if not (pins.branch or pins.version):
+        pins = pins._replace(branch=kept.branch)
+    if not pins.module and kept.module in modules_of(_pinned_branch(pins) or 0):
+        pins = pins._replace(module=kept.module)
+    return pins
+
+
+def _pinned_branch(pins: DriverPins) -> int | None:
+    return pins.branch or (int(pins.version[:3]) if pins.version else None)
+
+
+def _kept(gpus: Sequence[Device], pins: DriverPins, present: KernelModule, replace: bool) -> DriverPlan | None:
+    """Only the upgrade replaces a driver that fits, or one that has any GPU."""
+    kept = DriverPlan("keep", present.branch, present.kind, present.version)
+    if rules := objections(gpus, present.branch, present.kind, present.version):
+        if replace or not any(gpu.driver == "nvidia" for gpu in gpus):
+            return None
+        pending = f"the driver stays at {present.version}, though {rules[0]}: upgrade_driver.yml changes it"
+        return kept._replace(reasons=(f"the installed {present.version} is in use",), pending=(pending,))
     unmet = [
         f"{name} {pin}"
         for name, pin, have in zip(pins._fields, pins, (present.branch, present.version, present.kind))
@@ -107,14 +123,12 @@ def _kept(gpus: Sequence[Device], pins: DriverPins, present: KernelModule) -> Dr
         f"the driver stays at {present.version}, not the pinned {' and '.join(unmet)}: upgrade_driver.yml changes it"
     )
     reasons = (f"the installed {present.version} fits every GPU",)
-    return DriverPlan(
-        "keep", present.branch, present.kind, present.version, reasons=reasons, pending=(pending,) if unmet else ()
-    )
+    return kept._replace(reasons=reasons, pending=(pending,) if unmet else ())
 
 
 def _candidates(gpus: Sequence[Device], pins: DriverPins) -> list[tuple[int, str]]:
     """The branches and modules that every GPU accepts, best first."""
-    pinned = pins.branch or (int(pins.version[:3]) if pins.version else None)
+    pinned = _pinned_branch(pins)
     if not pinned and (new := [gpu for gpu in gpus if architecture_of(gpu.device) is None]):
         why = "is newer than gpunode's table" if new[0].device else "has no id in these files (lspci -nn shows it)"
         raise Refusal(f"{new[0].name} at {new[0].address} {why}: pin nvidia_driver_branch")

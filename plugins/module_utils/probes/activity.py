@@ -10,7 +10,17 @@ from ..host.base import Host
 from ..values import assignments
 
 # They hold the GPUs open on an idle node too. The kernel cuts a name at 15 characters.
-DAEMONS = ("nvidia-persiste", "nv-fabricmanage", "nv-hostengine", "nvidia-imex", "dcgm-exporter", "nvidia-smi", "nvtop")
+DAEMONS = (
+    "nvidia-persiste",
+    "nv-fabricmanage",
+    "nv-hostengine",
+    "nvidia-imex",
+    "dcgm-exporter",
+    "nvidia-smi",
+    "nvtop",
+    "nvidia-device-p",
+    "gpu-feature-dis",
+)
 
 
 class GpuUser(NamedTuple):

@@ -1,9 +1,10 @@
 ---
-- name: Resume the node, if gpunode drained it
+- name: Resume the node, if gpunode drained it for this reason
   gpunode.toolkit.node_drain:
     state: resumed
     scheduler: "{{ drain_scheduler }}"
     name: "{{ drain_node_name | default(omit) }}"
+    reason: "{{ drain_reason }}"
 
 # Such a command can't tell who drained the node, so it follows only this run's own.
 - name: Run the site's own command
