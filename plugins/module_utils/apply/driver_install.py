@@ -53,7 +53,15 @@ def install(
             wanted.update(
                 dict.fromkeys(_for_kernels(manager, catalogue, packaging, plan, running, was.next_kernel or running))
             )
+        if plan.action != "install":
+            installed = manager.installed()
+            wanted = {
+                name: spelt
+                for name, spelt in wanted.items()
+                if name not in installed or spelt not in (None, installed[name])
+            }
         if not wanted:
+            _build(site, packaging, plan)
             return plan
         transaction = catalogue.rehearse(wanted, plan.version)
     # A dry run is how the upgrade finds out whether to drain.
@@ -76,7 +84,7 @@ def install(
         _retreat(manager, was, plan)
         raise ChangeError(why) from None
     if not site.changes.dry_run:
-        _confirm(site, packaging, plan)
+        _build(site, packaging, plan)
     return plan
 
 
@@ -137,8 +145,8 @@ def _for_kernels(
     return names
 
 
-def _confirm(site: Site, packaging: Packaging, plan: DriverPlan) -> None:
-    """The kernel that boots next must have the module, and so must this one if it can."""
+def _build(site: Site, packaging: Packaging, plan: DriverPlan) -> None:
+    """For each kernel that has headers and no module."""
     changes, facts = site.changes, site.facts("stack")
     for kernel in (
         (facts.stack or Stack()).unbuilt_for(facts.system.kernel, plan.version) if not packaging.signed else ()
@@ -146,11 +154,18 @@ def _confirm(site: Site, packaging: Packaging, plan: DriverPlan) -> None:
         if changes.host.exists(f"/lib/modules/{kernel}/build"):
             source = f"{packaging.dkms_name(str(plan.module))}/{plan.version}"
             changes.attempt(["dkms", "install", source, "--force", "-k", kernel], INSTALL_SECONDS)
-    stack = site.facts("stack").stack or Stack()
+    if not changes.dry_run:
+        _confirm(site, packaging, plan)
+
+
+def _confirm(site: Site, packaging: Packaging, plan: DriverPlan) -> None:
+    """The kernel that boots next must have the module."""
+    facts = site.facts("stack")
+    stack = facts.stack or Stack()
     kernel = str(stack.next_kernel or facts.system.kernel)
     if kernel in stack.unbuilt_for(facts.system.kernel, plan.version):
         raise ChangeError(
-            _compiler_errors(changes.host, packaging, plan)
+            _compiler_errors(site.changes.host, packaging, plan)
             or f"the packages are installed, but kernel {kernel} has no {plan.version} module"
         )
     for tool in ("nvidia-smi", "nvidia-persistenced"):
