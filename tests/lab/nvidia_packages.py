@@ -133,7 +133,9 @@ def _driver(family, version):
         {"/usr/bin/nvidia-smi": _standin("nvidia-smi")},
     )
     link = {f"{folder}/libnvidia-ml.so.1": f"libnvidia-ml.so.{version}"}
-    yield Package(library, version, exclusive="libnvidia-ml-any", files={} if tools else smi, links=link)
+    # ldconfig removes a link that leads nowhere.
+    files = {f"{folder}/libnvidia-ml.so.{version}": "stand-in\n", **({} if tools else smi)}
+    yield Package(library, version, exclusive="libnvidia-ml-any", files=files, links=link)
     if tools:
         yield Package(tools, version, exactly=[library, "nvidia-persistenced"], exclusive="nvidia-smi-any", files=smi)
     yield Package(f"nvidia-open{suffix}", version, exactly=[opened, library])
