@@ -35,6 +35,11 @@
           ansible.builtin.import_role: {name: gpunode.toolkit.rdma}
           tags: [rdma]
 
+        # After RDMA, which it may be mounted over. Before RoCE, which spares the ports that carry it.
+        - name: Shared storage
+          ansible.builtin.import_role: {name: gpunode.toolkit.shared_storage}
+          tags: [shared_storage]
+
         - name: RoCE
           ansible.builtin.import_role: {name: gpunode.toolkit.roce}
           tags: [roce]

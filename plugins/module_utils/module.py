@@ -33,17 +33,19 @@ def picked(options: Options, *names: str) -> Options:
 def run_module(argument_spec: Options, step: Callable[[Changes, Options], Mapping[str, Any]]) -> None:
     module = AnsibleModule(argument_spec=argument_spec, supports_check_mode=True)
     os.umask(0o022)  # whatever root's own is, users must be able to read what is installed
-    changes = Changes(LiveHost(tool_seconds=TOOL_SECONDS), module.check_mode)
+    changes = Changes(LiveHost(tool_seconds=TOOL_SECONDS), module.check_mode, module.log)
     try:
         outcome = plain(dict(step(changes, module.params)))
     except GpunodeError as error:
-        module.fail_json(msg=str(error), **_account(changes, module._diff))
-    module.exit_json(**outcome, **_account(changes, module._diff))
+        module.fail_json(msg=str(error), **_account(module, changes))
+    module.exit_json(**outcome, **_account(module, changes))
 
 
-def _account(changes: Changes, diff: bool) -> dict[str, Any]:
-    account: dict[str, Any] = {"changed": bool(changes.done), "changes": changes.done}
-    if diff and changes.done:
+def _account(module: AnsibleModule, changes: Changes) -> dict[str, Any]:
+    for warning in changes.warnings:
+        module.warn(warning)
+    account: dict[str, Any] = {"changed": bool(changes.done), "changes": changes.done, "notes": changes.warnings}
+    if module._diff and changes.done:
         account["diff"] = [{"prepared": "".join(f"{change}\n" for change in changes.done)}] + [
             {"before_header": path, "after_header": path, "before": _readable(before), "after": _readable(after)}
             for path, (before, after) in changes.files.items()

@@ -73,6 +73,13 @@ def format_size(size: float) -> str:
     return f"{round(size, 1):g} TiB"
 
 
+def format_duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{round(seconds / length)} {unit}"
+    return f"{max(0, round(seconds))} s"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
@@ -81,6 +88,20 @@ def assignments(text: str | None, sign: str = "=") -> dict[str, str]:
     """The "name=value" or "name: value" lines of a text. The first line for a name wins."""
     pairs = (line.partition(sign) for line in reversed((text or "").splitlines()))
     return {name.strip(): value.strip() for name, found, value in pairs if found}
+
+
+def unescape(field: str) -> str:
+    """mountinfo and fstab write a space as \\040."""
+    return re.sub(r"\\([0-3][0-7]{2})", lambda match: chr(int(match[1], 8)), field)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def holder_of(path: str, mount_points: Iterable[str]) -> str:
+    """The mount point whose filesystem a path is on."""
+    return max((point for point in mount_points if is_within(path, point)), key=len, default="/")
 
 
 def printable(text: str) -> str:

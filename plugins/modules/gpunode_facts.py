@@ -56,7 +56,7 @@ from ..module_utils.host.live import LiveHost
 from ..module_utils.module import Options, run_module
 from ..module_utils.output.gate import objections, provisioning_objections
 from ..module_utils.plans.node import plan_node
-from ..module_utils.probes import survey
+from ..module_utils.probes import shares, survey
 from ..module_utils.probes.gather import gather
 from ..module_utils.spec.parse import parse_spec
 
@@ -73,7 +73,7 @@ def step(changes: Changes, options: Options) -> Options:
         reasons = objections(result)
     else:
         disks = survey.probe(host, spec.storage.volumes) if "local_storage" in options["provisioning"] else None
-        plan = plan_node(facts, spec, disks)
+        plan = plan_node(facts, spec, disks, shares.probe(host, spec.shared))
         reasons = provisioning_objections(result, plan, options["provisioning"])
     del result["facts"]
     return {**gathered, "check": result, "objections": reasons}

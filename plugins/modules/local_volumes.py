@@ -6,6 +6,7 @@ short_description: Build, format and mount local volumes
 description:
   - Builds md arrays, formats them XFS or ext4 and mounts them by UUID. A matching one that exists is adopted.
   - Every volume is planned before the first write. A disk that is in use or not blank is refused.
+  - A disk that a degraded volume's declaration selects is added to it, if it is blank or approved.
 extends_documentation_fragment:
   - gpunode.toolkit.common
   - gpunode.toolkit.common.proxy
@@ -18,6 +19,14 @@ options:
   wipe:
     description: Tokens, as a refusal prints them, that each approve destroying what is on one disk.
     type: raw
+  scrub:
+    description: Enable the distribution's timer that scrubs arrays.
+    type: bool
+    default: true
+  trim:
+    description: Enable C(fstrim.timer).
+    type: bool
+    default: true
 """
 
 EXAMPLES = r"""
@@ -41,7 +50,7 @@ changes:
   elements: str
 """
 
-from ..module_utils.apply import storage
+from ..module_utils.apply import storage, storage_upkeep
 from ..module_utils.apply.site import Site
 from ..module_utils.host.changes import Changes
 from ..module_utils.module import DISRUPTION, PROXY, Options, picked, run_module
@@ -50,13 +59,17 @@ from ..module_utils.spec.parse import parse_spec
 
 
 def step(changes: Changes, options: Options) -> Options:
-    spec = parse_spec({"storage": picked(options, "volumes", "wipe")}).storage
-    plans = storage.converge(Site.of(changes, options), spec)
+    spec = parse_spec({"storage": picked(options, "volumes", "wipe", "scrub", "trim")}).storage
+    site = Site.of(changes, options)
+    plans = storage.converge(site, spec)
+    storage_upkeep.converge(site, spec, plans)
     return {"plan": [{"volume": volume_summary(plan), "disks": volume_disks(plan)} for plan in plans]}
 
 
 def main() -> None:
-    run_module({"volumes": {"type": "raw", "required": True}, "wipe": {"type": "raw"}, **PROXY, **DISRUPTION}, step)
+    options: Options = {"volumes": {"type": "raw", "required": True}, "wipe": {"type": "raw"}}
+    options.update({name: {"type": "bool", "default": True} for name in ("scrub", "trim")})
+    run_module({**options, **PROXY, **DISRUPTION}, step)
 
 
 if __name__ == "__main__":

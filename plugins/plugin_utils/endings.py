@@ -11,6 +11,7 @@ from ..module_utils.values import counted, printable
 # Worst first.
 FAILING = ("unreachable", "failed", "refused", "not ready", "undecided")
 STATES = (*FAILING, "reboot pending", "not verified", "not reached", "ready")
+WITH_NOTES = ("local_storage_result", "shared_storage_mounts_result", "shared_storage_transfers_result")
 
 
 class Ending(NamedTuple):
@@ -86,6 +87,9 @@ def _provisions(verification: Json) -> Iterator[str]:
 def _notes(variables: Json) -> Iterator[str]:
     """What only the roles know, and no measurement shows."""
     roce = variables.get("roce_result", {})
+    yield from (
+        printable(f"NOTE    {note}") for name in WITH_NOTES for note in variables.get(name, {}).get("notes", ())
+    )
     yield from (printable(f"PENDING {item}") for item in variables.get("gpu_tools_result", {}).get("pending", ()))
     for interface, why in roce.get("spared", {}).items():
         yield printable(f"NOTE    RoCE QoS is not set on {interface}: {why}. Name it in roce_interfaces to set it")

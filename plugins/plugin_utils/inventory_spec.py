@@ -8,7 +8,7 @@ from typing import Any
 
 from ..module_utils.checks.registry import validate
 from ..module_utils.errors import InputError
-from ..module_utils.spec.model import CudaPins, DriverPins, Nccl, Roce, StorageSpec
+from ..module_utils.spec.model import CudaPins, DriverPins, Nccl, Roce, SharedSpec, StorageSpec
 from ..module_utils.spec.parse import parse_spec, spec_as_json
 from ..module_utils.spec.schema import Invalid
 
@@ -17,6 +17,7 @@ SECTIONS = {
     "nvidia_driver": ("driver", DriverPins._fields),
     "cuda": ("cuda", CudaPins._fields),
     "local_storage": ("storage", StorageSpec._fields),
+    "shared_storage": ("shared", SharedSpec._fields),
     "roce": ("roce", Roce._fields),
     "nccl": ("nccl", Nccl._fields),
 }

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import hashlib
+import json
 import os
 import shutil
 import signal
@@ -53,6 +55,20 @@ class Guest:
     def drive(self, number) -> Path:
         return self.folder / f"nvme{number}.img"
 
+    def digest(self, number):
+        """Of a drive's whole contents. Its holes are passed over, for speed."""
+        digest, position = hashlib.sha256(), 0
+        with open(self.drive(number), "rb") as image, contextlib.suppress(OSError):  # raised past the last data
+            while True:
+                start = os.lseek(image.fileno(), position, os.SEEK_DATA)
+                position = os.lseek(image.fileno(), start, os.SEEK_HOLE)
+                digest.update(b"%d" % start + os.pread(image.fileno(), position - start, start))
+        return digest.hexdigest()
+
+    def new_drive(self, number):
+        self.drive(number).unlink(missing_ok=True)
+        run("truncate", "--size", DRIVE_SIZE, self.drive(number))
+
     def create(self, widths=(16, 16)):
         self.remove()
         image = guest_image.image()
@@ -62,7 +78,7 @@ class Guest:
         )
         shutil.copy(image / "initrd.img", self.folder)
         for number in range(DRIVES):
-            run("truncate", "--size", DRIVE_SIZE, self.drive(number))
+            self.new_drive(number)
         self.boot(widths)
         self._bring_in_standins()
 
@@ -91,14 +107,47 @@ class Guest:
             )
         wait_for("the guest to boot", lambda: self._has_booted(launcher), BOOT_SECONDS)
 
-    def power_cycle(self, **changes):
-        """It comes back with its own initramfs, as the roles left it."""
+    def power_cycle(self, blank=(), **changes):
+        """It comes back with its own initramfs, as the roles left it. The drives in `blank` lose their contents."""
         ssh = ["ssh", "-F", self.ssh_config, "guest", "cat /boot/initrd.img-*"]
         (self.folder / "initrd.img").write_bytes(subprocess.run(ssh, capture_output=True, check=True).stdout)
         with contextlib.suppress(LabError):  # the connection may go first
             self.shell("systemctl poweroff")
         wait_for("the guest to power off", lambda: self._pid() is None, BOOT_SECONDS)
+        for number in blank:
+            self.new_drive(number)
         self.boot(**changes)
+
+    def monitor(self, command, **arguments):
+        """One command to QEMU itself."""
+        # By a relative path, since a socket's whole path has room for only 107 bytes.
+        with socket.socket(socket.AF_UNIX) as connection, contextlib.chdir(self.folder):
+            connection.connect("monitor")
+            for request in ({"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments}):
+                connection.sendall(json.dumps(request).encode())
+            answers = (answer for answer in map(json.loads, connection.makefile()) if {"return", "error"} & set(answer))
+            if errors := [answer["error"] for answer in (next(answers), next(answers)) if "error" in answer]:
+                raise LabError(f"QEMU refused {command}: {errors}")
+
+    def unplug(self, number):
+        self.monitor("device_del", id=f"nvme{number}")
+        wait_for("the drive to leave", lambda: not self._has_drive(number), 120)
+
+    def plug(self, number, bay):
+        file = {"driver": "file", "filename": str(self.drive(number))}
+        self.monitor("blockdev-add", driver="raw", file=file, discard="unmap", **{"node-name": f"drive{number}"})
+        self.monitor(
+            "device_add",
+            driver="nvme",
+            id=f"nvme{number}",
+            serial=f"LAB000{number}",
+            drive=f"drive{number}",
+            bus=f"bay{bay}",
+        )
+        wait_for("the drive to appear", lambda: self._has_drive(number), 120)
+
+    def _has_drive(self, number):
+        return f"LAB000{number}" in self.shell("udevadm settle; lsblk --nodeps --output SERIAL || true")
 
     def shell(self, script, **options) -> str:
         return run("ssh", "-F", self.ssh_config, "guest", f"set -e; {script}", **options)
@@ -138,6 +187,7 @@ class Guest:
         yield from ("qemu-system-x86_64", *acceleration(), "-machine", "q35", "-nodefaults", "-display", "none")
         yield from ("-smp", "4,sockets=2,cores=2", "-m", "2G", "-serial", "file:console.log", "-pidfile", "pid")
         yield from ("-kernel", str(guest_image.image() / "vmlinuz"), "-initrd", "initrd.img", "-append", KERNEL_OPTIONS)
+        yield from ("-qmp", "unix:monitor,server,nowait")
         yield from ("-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off")
         yield from (
             "-drive",
@@ -169,4 +219,4 @@ class Guest:
                 "-drive",
                 f"file=nvme{number}.img,if=none,id=drive{number},format=raw,cache=unsafe,discard=unmap,detect-zeroes=unmap",
             )
-            yield from ("-device", f"nvme,serial=LAB000{number},drive=drive{number},bus=bay{slot}")
+            yield from ("-device", f"nvme,id=nvme{number},serial=LAB000{number},drive=drive{number},bus=bay{slot}")

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,11 @@ from lab.workspace import PROJECT
 class Run(NamedTuple):
     status: int
     output: str
+
+    @property
+    def said(self):
+        """The output, however it was wrapped."""
+        return " ".join(self.output.split())
 
     @property
     def summary(self):
@@ -52,3 +58,11 @@ def play(playbook, *inventories, options=(), **variables):
     )
     assert "DEPRECATION WARNING" not in done.stdout, done.stdout
     return Run(done.returncode, done.stdout)
+
+
+def play_roles(inventory, *roles, options=(), **variables):
+    """As another project's playbook would."""
+    tasks = [{"import_role": {"name": f"gpunode.toolkit.{role}"}} for role in roles]
+    with tempfile.NamedTemporaryFile("w", suffix=".yml") as playbook:
+        print(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]), file=playbook, flush=True)
+        return play(playbook.name, inventory, options=options, **variables)

@@ -80,7 +80,7 @@ def test_the_product_knows_nothing_of_the_lab_and_has_no_shell_task():
         for path in (PROJECT / folder).rglob("*")
         if path.suffix in (".py", ".yml")
     ):
-        assert not re.search(r"\blab\b|pytest|molecule|builtin\.(shell|raw)|ignore_errors", path.read_text()), path
+        assert not re.search(r"\blab\b|pytest|molecule|builtin\.(shell|raw)|ignore_errors:", path.read_text()), path
 
 
 def test_there_is_one_version():

@@ -23,6 +23,7 @@ KINDS = (
     "dmidecode/*",
     "kernel-log/*",
     "mdstat/mdstat-*",
+    "nvme/*",
     "infiniband/ibstat-*",
     "ipmi/sensor-*",
 )
@@ -72,7 +73,13 @@ EXPECTED = {
     "rtx5090-xid79": {"fail gpu.responds", "fail gpu.xid"},
     "xid119": {"fail gpu.xid"},
     "xid79-sxid20034": {"fail gpu.responds", "fail gpu.xid"},
-    **{f"mdstat-{name}": {"fail storage.raid"} for name in ("issue43-recovery", "issue43-reshape", "node_exporter")},
+    **{
+        f"mdstat-{name}": {"fail storage.raid", "warn storage.raid_level"}
+        for name in ("issue43-recovery", "issue43-reshape", "node_exporter")
+    },
+    "mdstat-pr185_0": {"warn storage.raid_level"},
+    "nvme-cli-list": REFUSED,
+    "smartctl-scrutiny-failed": {"warn storage.nvme_health"},  # seven media errors
     "ibstat-h100-down-1": {"fail net.port_state"},
     "ibstat-h100-polling": {"fail net.port_state"},
     "sensor-thirtyeight-sensors-with-critical": {"fail power.sensors", "warn power.sensors"},

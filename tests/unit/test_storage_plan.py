@@ -7,7 +7,8 @@ import pytest
 from plugins.module_utils.errors import Refusal
 from plugins.module_utils.facts.storage import Array, Contents, Disk, Member, Mount, Storage, Survey
 from plugins.module_utils.plans.boot_files import with_array, with_volume
-from plugins.module_utils.plans.storage import plan_storage, wipe_token
+from plugins.module_utils.plans.disks import wipe_token
+from plugins.module_utils.plans.storage import plan_storage
 from plugins.module_utils.spec.parse import parse_spec
 
 BLANK, DATA = Contents(None, "0"), Contents("a signature of ext4", "d1", filesystem="ext4", uuid="f")
@@ -177,7 +178,7 @@ def test_fstab_keeps_the_users_lines_and_has_one_of_ours():
     once = with_volume(theirs, volume, "one")
     assert (
         once
-        == f"{theirs}\nUUID=one /mnt/my\\040data xfs noatime,nofail,x-systemd.device-timeout=60s,x-gpunode.volume=data 0 0\n"
+        == f"{theirs}\nUUID=one /mnt/my\\040data xfs noatime,nofail,x-systemd.device-timeout=60s,x-systemd.before=local-fs.target,x-gpunode.volume=data 0 0\n"
     )
     assert with_volume(once + "tmpfs /x tmpfs\n", volume, "two") == once.replace("=one", "=two") + "tmpfs /x tmpfs\n"
 

@@ -13,6 +13,7 @@ from ..parsers import pci_config, smbios
 from ..parsers.kernel_log import BOOT
 from ..probes.mounts import NETWORK_FILESYSTEMS
 from ..spec.model import SPEC_FILE
+from ..values import unescape
 
 MASKED = "masked"
 # By SMBIOS structure, the offsets of the strings that the checks need.
@@ -50,6 +51,7 @@ class Mask:
             (r".*/mountinfo", _as_text(self._mounts)),
             (r"/proc/\d+/cmdline", lambda data: data if b"-q\0-x" in data else b""),
             (rf"{SPEC_FILE}|/etc/nccl\.conf", _as_text(self._declarations)),
+            (r".*/outcome\.json", _as_text(self._outcome)),
             (r"/proc/(cpuinfo|driver/nvidia/.*)", _as_text(self._text)),
         ]
 
@@ -115,7 +117,7 @@ class Mask:
             if filesystem in NETWORK_FILESYSTEMS:
                 server = re.search(r"\baddr=([^,]+)", right) or re.match(r"\S+ ([\d.]+)@", right)
                 address = f",addr={self._addresses(server[1])}" if server else ""
-                lines.append(f"{left} - {filesystem} {MASKED}:/ rw{address}")
+                lines.append(f"{left} - {filesystem} {self._source(unescape(source))} rw{address}")
             elif source.startswith("/dev/"):
                 lines.append(f"{left} - {filesystem} {self._volumes(source)} rw")
         return "\n".join(lines)
@@ -123,7 +125,17 @@ class Mask:
     def _declarations(self, text: str) -> str:
         text = re.sub(r'("(?:serial|wwn|wipe)": \[)[^\]]+', rf'\1"{MASKED}"', text)
         text = re.sub(r'/dev/disk/by-id/[^"]+', lambda path: f"/dev/disk/by-id/{self._alias(path[0].encode())}", text)
-        return self._addresses(text)
+        return self._addresses(re.sub(r'(?<="source": ")[^"]*:/[^"]*', lambda it: self._source(it[0]), text))
+
+    def _source(self, source: str) -> str:
+        """Still an export of NFS or of Lustre, and still the same one wherever it is named."""
+        server, _, folder = source.partition(":/")
+        server = f"{MASKED}@tcp" if "@" in server else self._alias(server.lower().encode())
+        return f"{server}:/{self._alias(folder.strip('/').encode())}"
+
+    def _outcome(self, text: str) -> str:
+        text = re.sub(r'(?<="error": ").*(?=")', MASKED, text)
+        return self._declarations(text)
 
 
 def _as_text(mask: Callable[[str], str]) -> Callable[[bytes], bytes]:

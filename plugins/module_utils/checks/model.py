@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from ..facts.node import Facts
+from ..facts.node import NOT_RECORDED, Facts
 
 T = TypeVar("T")
 PASS, WARN, FAIL, UNKNOWN, SKIP = "pass", "warn", "fail", "unknown", "skip"
@@ -114,6 +114,8 @@ def gap(facts: Facts, section: str) -> Finding:
     why = facts.gaps.get(section)
     if why is None:
         return unread(facts, HOST, f"the {section} facts")
+    if why == NOT_RECORDED:
+        return skipped(NOT_COVERED)
     if why.endswith("not installed"):
         remedy = "Install that tool, or turn the check off in the spec."
     elif "no answer in" in why:

@@ -18,8 +18,11 @@ from . import (
     links,
     memory,
     nvlink,
+    nvme,
     peers,
+    placement,
     power,
+    shared,
     stack,
     storage,
     xid,
@@ -27,7 +30,10 @@ from . import (
 from .model import Check
 
 FAMILIES = ("bios", "pcie", "cpu", "memory", "gpu", "power", "driver", "cuda", "storage", "net", "nccl")
-_MODULES = (bios, links, peers, cpu, memory, gpu_presence, gpu_health, xid, nvlink, power, stack, cuda, storage, fabric)
+_MODULES = (
+    *(bios, links, peers, cpu, memory, gpu_presence, gpu_health, xid, nvlink, power, stack, cuda),
+    *(storage, placement, nvme, shared, fabric),
+)
 _DEFINED = [check for module in _MODULES for check in module.CHECKS]
 CHECKS = {check.id: check for family in FAMILIES for check in _DEFINED if check.id.startswith(f"{family}.")}
 

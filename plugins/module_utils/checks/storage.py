@@ -1,4 +1,4 @@
-"""Local storage."""
+"""Local arrays and their mounts."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from ..facts.node import Facts
 from ..facts.storage import Array
 from ..spec.model import Spec
 from ..values import counted
-from .model import HOST, Finding, Inapplicable, check, failed, need, need_all, passed, unread
+from .model import Finding, check, failed, need, need_all, passed, unread, warned
 
 
 @check(
@@ -25,17 +25,17 @@ def raid(facts: Facts, spec: Spec) -> Iterator[Finding]:
             yield unread(facts, array.name, "the number of its members")
         elif array.missing:
             message = f"it lacks {array.missing} of its {array.raid_disks} members{_activity(array)}"
-            remedy = (
-                "Wait for the rebuild." if array.activity == "recover" else "Replace the disk, and add it with mdadm."
-            )
+            remedy = "Wait for the rebuild." if array.activity == "recover" else "Replace the disk, and run site.yml."
             yield failed(array.name, "degraded", "every member", message, remedy)
+        elif array.faulty:
+            message = f"{', '.join(array.faulty)} has failed, though every place is filled{_activity(array)}"
+            yield warned(array.name, "a failed disk", "none", message, "Replace the disk, and run site.yml.")
         else:
             yield passed(array.name, f"{array.level}, {counted(len(array.members), 'member')}{_activity(array)}")
 
 
 def _activity(array: Array) -> str:
-    progress = "" if array.progress_percent is None else f" at {array.progress_percent}%"
-    return f", {array.activity}{progress}" if array.activity else ""
+    return f", {array.progress}" if array.activity else ""
 
 
 @check(
@@ -65,21 +65,4 @@ def mounted(facts: Facts, spec: Spec) -> Iterator[Finding]:
             yield failed(volume.name, observed, expected, f"{volume.mount} is {observed}, not {expected}", remedy)
 
 
-@check(
-    "storage.nvme_count",
-    measures="The NVMe controllers on the PCI bus, the system's included, against the declared `nvme_drives`.",
-    matters="A drive that died can vanish from the bus without any other sign.",
-)
-def nvme_count(facts: Facts, spec: Spec) -> Iterator[Finding]:
-    declared = spec.expect.nvme_drives
-    if declared is None:
-        raise Inapplicable("nvme_drives is not declared")
-    need_all(facts, "devices")
-    if (found := len(need(facts.pci, "pci").nvme)) == declared:
-        yield passed(HOST, str(found), str(declared))
-    else:
-        message = f"the PCI bus has {counted(found, 'NVMe drive')}, not the declared {declared}"
-        yield failed(HOST, str(found), str(declared), message, "Reseat or replace the drive, or mend the spec.")
-
-
-CHECKS = (raid, mounted, nvme_count)
+CHECKS = (raid, mounted)

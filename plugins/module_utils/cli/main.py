@@ -13,13 +13,17 @@ BAD_INPUT, INTERNAL_ERROR = 2, 4
 USAGE = """\
 usage: gpunode COMMAND [OPTIONS]
 
-  check        judge this machine: is it ready for training?
-  explain      say what a check measures, and why
-  facts        print what it is made of, as JSON
-  plan         print what site.yml would choose for it, and why
-  capture      record it in one text file, for --from to replay
-  run          run one rank next to its GPU
-  restore-qos  apply the RoCE settings that the roce role left (each boot does this)
+  check    judge this machine: is it ready for training?
+  explain  say what a check measures, and why
+  facts    print what it is made of, as JSON
+  plan     print what site.yml would choose for it, and why
+  capture  record it in one text file, for --from to replay
+  run      run one rank next to its GPU
+
+What the roles' services call:
+  restore-qos      apply the RoCE settings
+  restore-volumes  mount the ephemeral volumes, or make them anew
+  transfer         stage a dataset, or copy finished checkpoints away
 
 `gpunode COMMAND --help` has the options.
 Exit status: 0 ready, 1 not ready or no valid plan, 2 bad usage or input, 3 undecided, 4 internal error."""
@@ -62,6 +66,10 @@ def _dispatch(command: str | None = None, *arguments: str) -> int:
         from .explain import main as subcommand
     elif command == "restore-qos":
         from .restore_qos import main as subcommand
+    elif command == "restore-volumes":
+        from .restore_volumes import main as subcommand
+    elif command == "transfer":
+        from .transfer import main as subcommand
     elif command in ("-h", "--help", "help", "--version"):
         print(f"gpunode {VERSION}" if command == "--version" else USAGE)
         return 0

@@ -17,6 +17,7 @@ from ..host.live import DEFAULT_DEADLINE, LiveHost
 from ..probes.gather import gather
 from ..spec.model import SPEC_FILE, Spec
 from ..spec.parse import spec_from_text
+from ..values import printable
 
 FRAMEWORK_DEADLINE = 60.0
 
@@ -108,6 +109,12 @@ def show(text: str) -> None:
     """Whatever the locale can't spell is escaped, never fatal."""
     encoding = sys.stdout.encoding or "ascii"
     print(text.encode(encoding, errors="backslashreplace").decode(encoding))
+
+
+def log(text: str) -> None:
+    """For the journal, which must get each line at once."""
+    show(printable(text))
+    sys.stdout.flush()
 
 
 def show_json(data: Any) -> None:

@@ -11,9 +11,11 @@ from .machine import Cpu, Memory, NumaNode, System
 from .network import Network, RoceState
 from .pci import Pci
 from .stack import Framework, Stack
-from .storage import Storage
+from .storage import NvmeHealth, Space, Storage
+from .transfers import Outcome
 
 FORMAT = 1
+NOT_RECORDED = "the capture is from a gpunode that did not read this"  # a gap that is no fault of the machine
 
 
 class Excerpt(NamedTuple):
@@ -35,6 +37,10 @@ class Facts(NamedTuple):
     network: Network | None = None
     roce: RoceState | None = None
     storage: Storage | None = None
+    space: tuple[Space, ...] | None = None
+    shared: tuple[Space, ...] | None = None
+    nvme_health: tuple[NvmeHealth, ...] | None = None
+    transfers: dict[str, Outcome] | None = None
     stack: Stack | None = None
     frameworks: tuple[Framework, ...] | None = None
     smi: Smi | None = None

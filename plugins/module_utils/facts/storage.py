@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..values import format_duration
+
+SYSTEM_MOUNTS = ("/", "/boot", "/boot/efi", "/efi", "/usr", "/var")
+
 
 class Disk(NamedTuple):
     name: str  # the kernel's, which can change at any boot
@@ -18,6 +22,11 @@ class Disk(NamedTuple):
     system: bool = False  # it holds root, boot or swap
     array: str | None = None  # the md device that holds the whole disk
     used_by: tuple[str, ...] = ()  # every other use, in words
+    holds: tuple[str, ...] = ()  # the mount points that rest on it, through whatever layers
+
+    @property
+    def identity(self) -> tuple[str | None, str | None]:
+        return self.serial, self.wwn
 
     @property
     def label(self) -> str:
@@ -34,6 +43,16 @@ class Array(NamedTuple):
     activity: str | None = None  # resync, recover, check, repair, reshape
     progress_percent: int | None = None
     used_by: tuple[str, ...] = ()
+    faulty: tuple[str, ...] = ()  # members that have failed or were pulled
+    member_size: int | None = None  # how much of each it uses
+    seconds_left: int | None = None  # of its activity
+    holds: tuple[str, ...] = ()
+
+    @property
+    def progress(self) -> str:
+        done = "" if self.progress_percent is None else f" at {self.progress_percent}%"
+        left = "" if self.seconds_left is None else f", about {format_duration(self.seconds_left)} left"
+        return f"{self.activity}{done}{left}" if self.activity else ""
 
 
 class Mount(NamedTuple):
@@ -49,12 +68,38 @@ class Storage(NamedTuple):
     disks: tuple[Disk, ...] = ()
     arrays: tuple[Array, ...] = ()
     mounts: tuple[Mount, ...] = ()
+    data_folders: tuple[str, ...] = ()  # such as /data and /scratch, where the host has them
 
     def mount_at(self, path: str) -> Mount | None:
         return next((mount for mount in reversed(self.mounts) if mount.path == path), None)
 
     def array(self, name: str | None) -> Array | None:
         return next((array for array in self.arrays if array.name == name), None)
+
+
+class Space(NamedTuple):
+    """A mounted filesystem's answer, in bytes and inodes."""
+
+    path: str
+    used: int = 0
+    free: int = 0  # to ordinary users
+    inodes: int = 0
+    free_inodes: int = 0
+    problem: str | None = None  # why there was none
+
+
+class NvmeHealth(NamedTuple):
+    name: str  # the controller's
+    pci: str | None
+    reachable: bool  # whether it has a device node here, which a container may lack
+    critical_warning: int | None = None
+    celsius: int | None = None
+    spare_percent: int | None = None
+    least_spare_percent: int | None = None
+    used_percent: int | None = None
+    media_errors: int | None = None
+    limit_celsius: int | None = None
+    state: str | None = None  # the kernel's word for one that gave no log: live, resetting, dead
 
 
 class Member(NamedTuple):
@@ -72,12 +117,13 @@ class Contents(NamedTuple):
     """What is on a block device."""
 
     found: str | None  # in words; None when it is blank
-    digest: str  # of its first and last bytes
+    digest: str  # of its first and last bytes, and of its partitions'
     claimed: bool = False
     filesystem: str | None = None
     uuid: str | None = None
     label: str | None = None
     member: Member | None = None
+    unfinished: bool = False  # mkfs was interrupted
 
 
 class Survey(NamedTuple):
@@ -89,3 +135,14 @@ class Survey(NamedTuple):
     occupied: tuple[str, ...]  # declared mount points that hold files, or are not folders
     fstab: str
     problem: str | None = None  # why there is none of the above
+
+
+class Places(NamedTuple):
+    """The closer look that planning shared mounts needs."""
+
+    mounts: tuple[Mount, ...] = ()
+    points: dict[str, str] = {}  # noqa: RUF012 (every mount point, with its type)
+    occupied: tuple[str, ...] = ()
+    fstab: str = ""
+    lustre: bool = False  # whether its client is installed
+    problem: str | None = None

@@ -33,6 +33,16 @@ class Ran(NamedTuple):
         return " ".join(line.strip() for line in lines[-3:])[:400] or f"exit status {self.status}"
 
 
+class Usage(NamedTuple):
+    """A filesystem's, in bytes and inodes."""
+
+    used: int = 0
+    free: int = 0
+    inodes: int = 0
+    free_inodes: int = 0
+    problem: str | None = None
+
+
 class Identity(NamedTuple):
     """What no file tells."""
 
@@ -67,6 +77,13 @@ class Host:
 
     def rates(self, *paths: str) -> list[float | None]:
         """How fast some counters grow, per second, over one short moment."""
+        raise NotImplementedError
+
+    def usage(self, path: str, remote: bool = False) -> Usage | None:
+        """Of the filesystem that is mounted there. None where this process does not see that mount."""
+        raise NotImplementedError
+
+    def nvme_health(self, device: str) -> bytes | None:
         raise NotImplementedError
 
     def run(self, *argv: str, keep: Sequence[str] = ()) -> Ran:

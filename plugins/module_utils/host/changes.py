@@ -7,7 +7,8 @@ import fcntl
 import os
 import shlex
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..errors import ChangeError
 from . import process
@@ -16,27 +17,37 @@ from .live import LiveHost
 
 TOOL_SECONDS = 120.0
 BLKRRPART, BLKDISCARD, BLKZEROOUT = 0x125F, 0x1277, 0x127F
+DISCARD_STEP, DISCARD_SECONDS = 16 << 30, 20.0
 
 
 class Changes:
-    def __init__(self, host: LiveHost, dry_run: bool) -> None:
-        self.host = host
-        self.dry_run = dry_run
+    def __init__(self, host: LiveHost, dry_run: bool, log: Callable[[str], object] | None = None) -> None:
+        """`log` hears of each change as it begins, so that a slow one can be told from a hang."""
+        self.host, self.dry_run, self.log = host, dry_run, None if dry_run else log
         self.done: list[str] = []
+        self.warnings: list[str] = []
         self.files: dict[str, tuple[str, str]] = {}  # path: text before, text after
 
     def note(self, what: str) -> bool:
         """Records a change, and says whether to make it."""
         self.done.append(what)
+        if self.log:
+            self.log(what)
         return not self.dry_run
+
+    def warn(self, what: str) -> None:
+        if what not in self.warnings:
+            self.warnings.append(what)
 
     @contextlib.contextmanager
     def as_one(self, what: str) -> Iterator[None]:
         """Accounts for many small changes in one line, with no diffs."""
-        count, files = len(self.done), dict(self.files)
+        count, files, log, self.log = len(self.done), dict(self.files), self.log, None
         yield
+        self.log = log
         if len(self.done) > count:
-            self.done[count:], self.files = [what], files
+            self.done[count:], self.files = [], files
+            self.note(what)
 
     def contents(self, path: str) -> str:
         """A file as the changes so far leave it. Bytes that are not UTF-8 survive a rewrite."""
@@ -130,8 +141,7 @@ def _blank(device: str, edge: int, discard: bool) -> None:
     try:
         size = os.lseek(disk, 0, os.SEEK_END)
         if discard:
-            with contextlib.suppress(OSError):  # only a kindness to the flash
-                fcntl.ioctl(disk, BLKDISCARD, struct.pack("QQ", 0, size))
+            _discard(disk, size)
         edge = min(edge, size)
         for start in (size - edge, 0):
             fcntl.ioctl(disk, BLKZEROOUT, struct.pack("QQ", start, edge))
@@ -140,3 +150,12 @@ def _blank(device: str, edge: int, discard: bool) -> None:
             fcntl.ioctl(disk, BLKRRPART)
     finally:
         os.close(disk)
+
+
+def _discard(disk: int, size: int) -> None:
+    """Only a kindness to the flash, so it has a time limit. The scheduled TRIM gets the rest."""
+    deadline = time.monotonic() + DISCARD_SECONDS
+    with contextlib.suppress(OSError):
+        for start in range(0, size, DISCARD_STEP):
+            if time.monotonic() < deadline:
+                fcntl.ioctl(disk, BLKDISCARD, struct.pack("QQ", start, min(DISCARD_STEP, size - start)))

@@ -6,11 +6,12 @@ import os
 import time
 from collections.abc import Sequence
 
-from .base import Host, Identity, Ran
+from .base import Gap, Host, Identity, Ran, Usage
 
 DEFAULT_DEADLINE = 10.0
 FILE_LIMIT = 16 << 20
 SAMPLE_SECONDS = 0.03
+SERVER_SHARE = 0.8  # of a tool's time, so that a dead server is reported before the probes' deadline
 
 
 class LiveHost(Host):
@@ -79,6 +80,43 @@ class LiveHost(Host):
             None if old is None or new is None or new < old else (new - old) / (now - then)
             for (old, then), (new, now) in zip(before, sample())
         ]
+
+    def usage(self, path: str, remote: bool = False) -> Usage | None:
+        if remote:
+            return self._ask_server(path)
+        try:
+            os.stat(self.root + path)  # a filesystem that has shut down fails here
+            if not os.path.ismount(self.root + path) and self.root:
+                return None
+            found = os.statvfs(self.root + path)
+        except (FileNotFoundError, PermissionError):
+            return None
+        except OSError as error:
+            return Usage(problem=error.strerror)
+        block = found.f_frsize
+        return Usage((found.f_blocks - found.f_bfree) * block, found.f_bavail * block, found.f_files, found.f_ffree)
+
+    def _ask_server(self, path: str) -> Usage | None:
+        """From a child, which can be left behind if the server is dead."""
+        from . import process
+
+        seconds = self.tool_seconds * SERVER_SHARE
+        ran = process.run(["stat", "-f", "-c", "%S %b %f %a %c %d", self.root + path], seconds)
+        if ran.ok:
+            block, blocks, free, available, inodes, free_inodes = map(int, ran.out.split())
+            return Usage((blocks - free) * block, available * block, inodes, free_inodes)
+        if ran.problem == "timeout":
+            return Usage(problem=f"no answer in {seconds:.2g} s")
+        if ran.problem:
+            raise Gap(f"stat: {ran.complaint}")
+        cause = ran.complaint.rpartition(": ")[2]
+        # A server that turns this user away is alive.
+        return {"Permission denied": Usage(), "No such file or directory": None}.get(cause, Usage(problem=cause))
+
+    def nvme_health(self, device: str) -> bytes | None:
+        from . import nvme
+
+        return nvme.health(self.root + device)
 
     def resolve(self, path: str) -> str:
         return os.path.realpath(self.root + path).removeprefix(os.path.realpath(self.root) if self.root else "")

@@ -6,7 +6,7 @@ import contextlib
 import os
 import select
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from .base import Ran
 
@@ -14,16 +14,21 @@ from .base import Ran
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/lib/wsl/lib"
 OUTPUT_LIMIT = 32 << 20
 SIGKILL, SIGPIPE = 9, 13  # the signal module is slow to import
+Watch = Callable[[bytes], object]
 
 
 class _Output:
     """Filters as it goes, so that a kernel log of any size takes no memory."""
 
-    def __init__(self, keep: Sequence[str] = ()) -> None:
+    def __init__(self, keep: Sequence[str] = (), watch: Watch | None = None) -> None:
+        self.watch = watch
         self.marks = [mark.encode() for mark in keep]
         self.kept, self.unfinished = bytearray(), b""
 
     def add(self, chunk: bytes) -> None:
+        if self.watch:
+            self.watch(chunk)
+            return
         if not self.marks:
             self.kept += chunk
             return
@@ -44,7 +49,14 @@ def find_tool(name: str) -> str | None:
     return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
-def run(argv: Sequence[str], seconds: float, env: Mapping[str, str] | None = None, keep: Sequence[str] = ()) -> Ran:
+def run(
+    argv: Sequence[str],
+    seconds: float,
+    env: Mapping[str, str] | None = None,
+    keep: Sequence[str] = (),
+    watch: Watch | None = None,
+) -> Ran:
+    """With `watch`, that gets the output as it comes, and none is kept."""
     tool = find_tool(argv[0])
     if tool is None:
         return Ran(None, problem="missing")
@@ -58,7 +70,7 @@ def run(argv: Sequence[str], seconds: float, env: Mapping[str, str] | None = Non
         finally:
             os.close(child_out)
             os.close(child_err)
-        return _follow(pid, {out: _Output(keep), err: _Output()}, deadline)
+        return _follow(pid, {out: _Output(keep, watch), err: _Output()}, deadline)
     finally:
         os.close(out)
         os.close(err)

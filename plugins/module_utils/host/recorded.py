@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .base import Gap, Host, Identity, Ran
+from .base import Gap, Host, Identity, Ran, Usage
 
 # By the name of Host's method, and its arguments.
 Readings = dict[tuple[str, ...], Any]
@@ -39,6 +39,14 @@ class _Relay(Host):
 
     def rates(self, *paths: str) -> list[float | None]:
         return list(self.ask("rates", *paths) or [None] * len(paths))
+
+    def usage(self, path: str, remote: bool = False) -> Usage | None:
+        usage = self.ask("usage", path, remote=remote)
+        return Usage(*usage) if usage else None
+
+    def nvme_health(self, device: str) -> bytes | None:
+        data: bytes | None = self.ask("nvme_health", device)
+        return data
 
     def run(self, *argv: str, keep: Sequence[str] = ()) -> Ran:
         return Ran(*(self.ask("run", *argv, keep=keep) or Ran(None, problem="it was not recorded")))

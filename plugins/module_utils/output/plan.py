@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..plans.node import Plan
 from ..plans.storage import VolumePlan
-from ..values import printable
+from ..values import counted, printable
 
 
 def render(plan: Plan) -> str:
@@ -19,11 +19,17 @@ def render(plan: Plan) -> str:
 def volume_summary(plan: VolumePlan) -> str:
     volume = plan.volume
     layout = "one disk" if volume.raid == "none" else f"RAID {volume.raid}"
-    return f"{plan.action} {volume.name}: {layout}, {volume.filesystem} at {volume.mount}"
+    layout += f" with {counted(volume.spares, 'spare')}" * bool(volume.spares)
+    action = "rebuild" if plan.action == "keep" and plan.replacement.disks else plan.action
+    return f"{action} {volume.name}: {layout}, {volume.filesystem} at {volume.mount}"
 
 
 def volume_disks(plan: VolumePlan) -> list[str]:
-    return [disk.label + ", to be WIPED" * (disk.name in plan.wipe) for disk in plan.disks]
+    wiped, added = (*plan.wipe, *plan.replacement.wipe), plan.replacement.disks
+    return [
+        disk.label + ", to be WIPED" * (disk.name in wiped) + ", to be added" * (disk in added)
+        for disk in (*plan.disks, *added)
+    ]
 
 
 def _parts(plan: Plan) -> Iterator[tuple[str, str, list[str]]]:
@@ -42,7 +48,9 @@ def _parts(plan: Plan) -> Iterator[tuple[str, str, list[str]]]:
     if plan.storage == []:
         yield "Storage", "none", ["no volume is declared"]
     for volume in plan.storage or ():
-        yield "Storage", volume_summary(volume), volume_disks(volume)
+        yield "Storage", volume_summary(volume), [*volume_disks(volume), *(f"warning: {w}" for w in volume.warnings)]
+    for share in plan.shared.mounts if plan.shared else ():
+        yield "Shared", f"{share.action} {share.entry.source} at {share.entry.path}", [",".join(share.entry.options)]
     if roce:
         ports = ", ".join(str(port.interface) for port in roce.ports)
         spared = [f"{interface} is left alone: {why}" for interface, why in roce.spared.items()]

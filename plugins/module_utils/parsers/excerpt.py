@@ -16,11 +16,11 @@ from ..facts.storage import Storage
 from ..knowledge.gpus import device_named, model_of
 from ..knowledge.platforms import is_virtual_product
 from ..values import MIB
-from . import dmidecode, ibstat, ipmi, kernel_log, lspci, mdstat, nvlink, smi
+from . import dmidecode, ibstat, ipmi, kernel_log, lspci, mdstat, nvlink, nvme, smi
 from .saved_text import Saved
 
 LSPCI, SMI, NVLINK, DMIDECODE, LOG = "lspci -vvv", "nvidia-smi -q", "nvidia-smi nvlink -s", "dmidecode", "dmesg"
-MDSTAT, IBSTAT, IPMI = "/proc/mdstat", "ibstat", "ipmitool sensor"
+MDSTAT, IBSTAT, IPMI, SMART = "/proc/mdstat", "ibstat", "ipmitool sensor", "nvme smart-log -o json, smartctl -j"
 # Each gives what it read and whether that is whole, or None where the text has nothing of its kind.
 READERS: dict[str, Callable[[str], tuple[Any, bool] | None]] = {
     LSPCI: lambda text: (listing, listing.whole) if (listing := lspci.parse(text)) else None,
@@ -30,6 +30,7 @@ READERS: dict[str, Callable[[str], tuple[Any, bool] | None]] = {
     LOG: lambda text: (kernel_log.parse(text), True) if kernel_log.LOOKS_LIKE.search(text) else None,
     MDSTAT: mdstat.parse,
     IBSTAT: ibstat.parse,
+    SMART: nvme.parse,
     IPMI: lambda text: (sensors, ipmi.is_whole(text)) if (sensors := ipmi.parse(text)) else None,
 }
 
@@ -54,6 +55,7 @@ def facts_from(files: Sequence[Saved]) -> Facts:
         cpu=_cpu(smbios) if smbios else None,
         network=Network(read[IBSTAT]) if IBSTAT in read else None,
         storage=Storage(arrays=read[MDSTAT]) if MDSTAT in read else None,
+        nvme_health=read.get(SMART),
         smbios=smbios,
         smi=report,
         nvlinks=read.get(NVLINK),
@@ -104,8 +106,8 @@ def _contents(file: Saved) -> dict[str, tuple[Any, bool]]:
 
 
 def _joined(kind: str, first: Any, second: Any, names: tuple[str, str]) -> Any:
-    if kind == LOG:
-        return (*first, *(event for event in second if event not in first))
+    if kind in (LOG, SMART):
+        return (*first, *(item for item in second if item not in first))
     if kind == SMI and (
         {gpu.uuid for gpu in first.gpus} == {gpu.uuid for gpu in second.gpus} or first.lost or second.lost
     ):

@@ -1,33 +1,74 @@
-"""A volume's line in fstab and in mdadm.conf. Every other line is the user's, and stays as it is."""
+"""gpunode's lines in fstab and in mdadm.conf. Every other line is the user's, and stays as it is."""
 
 from __future__ import annotations
 
 import posixpath
 import re
+from typing import NamedTuple
 
 from ..spec.model import Volume
+from ..values import unescape
 
-MARK = "x-gpunode.volume"  # mount ignores options that start with x-
-# A missing array must not stop the boot, nor hold it up for long.
-BOOT_OPTIONS = ("nofail", "x-systemd.device-timeout=60s")
+MARK = "x-gpunode."  # mount ignores options that start with x-
+# A missing array must not stop the boot, nor hold it up for long. nofail alone would let jobs start before the mount.
+BOOT_OPTIONS = ("nofail", "x-systemd.device-timeout=60s", "x-systemd.before=local-fs.target")
 
 
-def foreign_source(fstab: str, volume: Volume) -> str | None:
-    """What a line of the user's own mounts at the volume's mount point."""
-    lines = (fields for line in fstab.split("\n") if (fields := _fields_at(line, volume.mount)))
-    return next((fields[0] for fields in lines if MARK not in " ".join(fields[3:4])), None)
+class Entry(NamedTuple):
+    source: str
+    path: str  # "none" for swap
+    filesystem: str
+    options: tuple[str, ...]
+    fsck_pass: int = 0
+
+    @property
+    def place(self) -> str:
+        return self.source if self.filesystem == "swap" else self.path
+
+    @property
+    def mark(self) -> str | None:
+        return next((option for option in self.options if option.startswith(MARK)), None)
+
+
+def entries(fstab: str) -> list[Entry]:
+    return [entry for line in fstab.split("\n") if (entry := _entry(line))]
+
+
+def foreign_source(fstab: str, place: str) -> str | None:
+    """What a line of the user's own mounts there."""
+    return next((entry.source for entry in entries(fstab) if entry.place == place and not entry.mark), None)
+
+
+def with_entry(fstab: str, entry: Entry) -> str:
+    """It replaces gpunode's earlier line for that place, or for that volume."""
+    if foreign_source(fstab, entry.place):
+        return fstab
+
+    def is_outdated(old: Entry | None) -> bool:
+        return bool(old and (old.place == entry.place or ("=" in str(old.mark) and old.mark == entry.mark)))
+
+    lines = fstab.removesuffix("\n").split("\n") if fstab else []
+    outdated = [index for index, line in enumerate(lines) if is_outdated(_entry(line))]
+    kept = [line for index, line in enumerate(lines) if index not in outdated]
+    fields = (_escape(entry.source), _escape(entry.path), entry.filesystem, ",".join(entry.options))
+    kept.insert(outdated[0] if outdated else len(kept), f"{' '.join(fields)} 0 {entry.fsck_pass}")
+    return "\n".join(kept) + "\n"
 
 
 def with_volume(fstab: str, volume: Volume, uuid: str) -> str:
-    if foreign_source(fstab, volume):
-        return fstab
-    options = ",".join((*volume.mount_options, *BOOT_OPTIONS, f"{MARK}={volume.name}"))
-    passes = "0 2" if volume.filesystem == "ext4" else "0 0"
-    entry = f"UUID={uuid} {_escape(volume.mount)} {volume.filesystem} {options} {passes}"
-    lines = fstab.removesuffix("\n").split("\n") if fstab else []
-    index = next((index for index, line in enumerate(lines) if _fields_at(line, volume.mount)), len(lines))
-    lines[index : index + 1] = [entry]
-    return "\n".join(lines) + "\n"
+    # An ephemeral volume may have to be made first, so its service mounts it.
+    options = (
+        *volume.mount_options,
+        *(["noauto"] if volume.ephemeral else BOOT_OPTIONS),
+        f"{MARK}volume={volume.name}",
+    )
+    fsck_pass = 2 if volume.filesystem == "ext4" else 0
+    return with_entry(fstab, Entry(f"UUID={uuid}", volume.mount, volume.filesystem, options, fsck_pass))
+
+
+def with_swap(fstab: str, volume: Volume) -> str:
+    options = ("noauto" if volume.ephemeral else "nofail", f"{MARK}swap={volume.name}")
+    return with_entry(fstab, Entry(volume.swap_file, "none", "swap", options))
 
 
 def with_array(conf: str, name: str, uuid: str) -> str:
@@ -41,11 +82,13 @@ def with_array(conf: str, name: str, uuid: str) -> str:
     return "\n".join([*lines, f"ARRAY /dev/md/{name} metadata=1.2 {identity}"]) + "\n"
 
 
-def _fields_at(line: str, mount: str) -> list[str]:
+def _entry(line: str) -> Entry | None:
     fields = line.split()
-    is_entry = len(fields) >= 2 and not fields[0].startswith("#")
-    return fields if is_entry and posixpath.normpath(fields[1]) == _escape(mount) else []
+    if len(fields) < 2 or fields[0].startswith("#"):
+        return None
+    source, path, filesystem, options = (*map(unescape, fields), "", "")[:4]
+    return Entry(source, posixpath.normpath(path), filesystem, tuple(options.split(",")))
 
 
-def _escape(path: str) -> str:
-    return re.sub(r"[ \\]", lambda match: f"\\{ord(match[0]):03o}", path)
+def _escape(text: str) -> str:
+    return re.sub(r"[ \\]", lambda match: f"\\{ord(match[0]):03o}", text)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from ..errors import Refusal
 from ..facts.node import Facts
 from ..facts.stack import DISTRIBUTION
-from ..facts.storage import Survey
+from ..facts.storage import Places, Survey
 from ..knowledge.distros import DISTROS, FOLDER_OF_MACHINE, distro_of
 from ..spec.model import Roce, Spec
 from ..values import plain
@@ -16,6 +16,7 @@ from .cuda import CudaPlan, plan_cuda
 from .driver import DriverPlan, plan_driver
 from .nccl import NcclPlan, plan_nccl
 from .roce import RocePlan, plan_roce
+from .shared import SharedPlan, plan_shared
 from .storage import VolumePlan, plan_storage
 
 FORMAT = 1
@@ -28,6 +29,7 @@ class Plan(NamedTuple):
     driver: DriverPlan | None
     cuda: CudaPlan | None
     storage: list[VolumePlan] | None
+    shared: SharedPlan | None
     roce: RocePlan | None
     nccl: NcclPlan | None
     refusals: dict[str, str]  # by the role that would refuse
@@ -36,7 +38,7 @@ class Plan(NamedTuple):
         return {"format": FORMAT, **plain(self)}
 
 
-def plan_node(facts: Facts, spec: Spec, survey: Survey | None = None) -> Plan:
+def plan_node(facts: Facts, spec: Spec, survey: Survey | None = None, places: Places | None = None) -> Plan:
     refusals: dict[str, str] = {}
 
     def attempt(role: str, part: Callable[..., T], *arguments: Any) -> T | None:
@@ -59,6 +61,7 @@ def plan_node(facts: Facts, spec: Spec, survey: Survey | None = None) -> Plan:
         driver,
         cuda,
         storage=attempt("local_storage", plan_storage, survey, spec.storage) if survey else None,
+        shared=attempt("shared_storage", plan_shared, places, spec.shared, spec.storage.volumes) if places else None,
         roce=attempt("roce", plan_roce, facts, spec.roce or Roce(), spec.nccl.hcas) if facts.network else None,
         nccl=attempt("nccl", plan_nccl, facts, spec) if facts.network else None,
         refusals=refusals,

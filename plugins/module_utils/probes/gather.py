@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import functools
-import threading
-import time
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
 
 from ..facts.node import Facts
 from ..host.base import Gap, Host
@@ -19,13 +16,17 @@ from . import (
     memory,
     network,
     nvidia_smi,
+    nvme,
     pci,
     roce,
+    space,
     stack,
     storage,
     system,
     topology,
+    transfers,
 )
+from .threads import side_by_side
 
 PROBES: dict[str, Callable[[Host], object]] = {
     "system": system.probe,
@@ -36,6 +37,10 @@ PROBES: dict[str, Callable[[Host], object]] = {
     "network": network.probe,
     "roce": roce.probe,
     "storage": storage.probe,
+    "space": space.probe_local,
+    "shared": space.probe_shared,
+    "nvme_health": nvme.probe,
+    "transfers": transfers.probe,
     "stack": stack.probe,
     "smi": nvidia_smi.probe,
     "nvlinks": nvidia_smi.probe_nvlinks,
@@ -54,25 +59,3 @@ def gather(
     ended = side_by_side(tasks, seconds)
     gaps = {section: str(result) for section, result in ended.items() if isinstance(result, Gap)}
     return Facts(**{section: result for section, result in ended.items() if section not in gaps}, gaps=gaps)
-
-
-def side_by_side(tasks: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, Any]:
-    """Each task's result, or the Gap that it left."""
-    results: dict[str, Any] = {}
-
-    def run(name: str) -> None:
-        try:
-            results[name] = tasks[name]()
-        except Gap as gap:
-            results[name] = gap
-        except Exception as error:
-            results[name] = Gap(f"its data made no sense ({type(error).__name__}: {error})")
-
-    # Daemon threads: a read of a wedged device can block for ever, and must not keep the process alive.
-    threads = [threading.Thread(target=run, args=(name,), daemon=True) for name in tasks]
-    deadline = time.monotonic() + seconds
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join(max(0, deadline - time.monotonic()))
-    return {name: results.get(name, Gap(f"no answer in {seconds:g} s")) for name in tasks}

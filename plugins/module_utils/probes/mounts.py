@@ -6,20 +6,25 @@ import re
 
 from ..facts.storage import Mount
 from ..host.base import Host
-from ..values import assignments
+from ..values import assignments, unescape
 
 NETWORK_FILESYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "lustre", "gpfs", "beegfs", "ceph", "wekafs")
 
 
 def probe(host: Host) -> tuple[Mount, ...]:
-    """Those of block devices and of servers. Init's table first: the caller may have a namespace of its own."""
-    table = host.text("/proc/1/mountinfo") or host.text("/proc/self/mountinfo") or ""
-    return tuple(mount for line in table.split("\n") if (mount := _mount(host, line)))
+    """Those of block devices and of servers."""
+    return tuple(mount for line in _table(host) if (mount := _mount(host, line)))
 
 
-def unescape(field: str) -> str:
-    """mountinfo and fstab write a space as \\040."""
-    return re.sub(r"\\([0-3][0-7]{2})", lambda match: chr(int(match[1], 8)), field)
+def points(host: Host) -> dict[str, str]:
+    """Every mount point, with its filesystem's type. An automount that has not been triggered is "autofs"."""
+    halves = ([half.split(" ") for half in line.partition(" - ")[::2]] for line in _table(host))
+    return {unescape(left[4]): right[0] for left, right in halves if len(left) > 4}
+
+
+def _table(host: Host) -> list[str]:
+    """Init's first: the caller may have a namespace of its own."""
+    return (host.text("/proc/1/mountinfo") or host.text("/proc/self/mountinfo") or "").split("\n")
 
 
 def block_device(host: Host, source: str) -> str | None:
@@ -31,7 +36,7 @@ def _mount(host: Host, line: str) -> Mount | None:
     if len(left) < 6 or len(right) < 3:
         return None
     filesystem, source = right[0], unescape(right[1])
-    mount = Mount(unescape(left[4]), source, filesystem, read_only="ro" in left[5].split(","))
+    mount = Mount(unescape(left[4]), source, filesystem, read_only="ro" in f"{left[5]},{right[2]}".split(","))
     if filesystem in NETWORK_FILESYSTEMS:
         server = assignments(right[2].replace(",", "\n")).get("addr") or re.split("[@:]", source)[0]
         return mount._replace(server=server)

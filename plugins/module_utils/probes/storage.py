@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..facts.storage import Array, Disk, Storage
+from ..facts.storage import SYSTEM_MOUNTS, Array, Disk, Storage
 from ..host.base import Host
-from ..values import integer
+from ..values import integer, unescape
 from . import mounts
 from .pci import locate
 
 BLOCK = "/sys/block"
-SYSTEM_MOUNTS = ("/", "/boot", "/boot/efi", "/efi", "/usr", "/var")
 SWAP = "swap"
+DATA_FOLDERS = ("data", "datasets", "local", "raid", "scratch")
 TRANSPORTS = (("/usb", "usb"), ("/nvme", "nvme"), ("/ata", "sata"), ("/virtio", "virtio"), ("/host", "scsi"))
 
 
@@ -25,16 +25,16 @@ class _Usage:
     def holders(self, name: str) -> list[str]:
         return self.host.names(f"/sys/class/block/{name}/holders")
 
-    def partitions(self, name: str) -> list[str]:
-        return [entry for entry in self.host.names(f"{BLOCK}/{name}") if entry.startswith(name)]
-
     def places_above(self, name: str, depth: int = 8) -> Iterator[str]:
         yield from (place for device, place in self.places if device == name)
-        for upper in [*self.partitions(name), *self.holders(name)] if depth else ():
+        for upper in [*partitions(self.host, name), *self.holders(name)] if depth else ():
             yield from self.places_above(upper, depth - 1)
 
+    def mounts_above(self, name: str) -> tuple[str, ...]:
+        return tuple(sorted(set(self.places_above(name)) - {SWAP}))
+
     def uses(self, name: str, apart_from: str | None = None) -> Iterator[str]:
-        for part in (name, *self.partitions(name)):
+        for part in (name, *partitions(self.host, name)):
             for place in (place for device, place in self.places if device == part):
                 yield f"{part} is swap" if place == SWAP else f"{part} is mounted at {place}"
             for holder in self.holders(part):
@@ -42,17 +42,32 @@ class _Usage:
                     yield f"{part} is held by {self.host.text(f'{BLOCK}/{holder}/dm/name') or holder}"
 
 
+def partitions(host: Host, name: str) -> list[str]:
+    return [entry for entry in host.names(f"{BLOCK}/{name}") if entry.startswith(name)]
+
+
+def swaps(host: Host) -> list[str]:
+    return [unescape(line.split()[0]) for line in (host.text("/proc/swaps") or "").splitlines()[1:] if line.split()]
+
+
 def probe(host: Host) -> Storage:
     mounted = mounts.probe(host)
-    swaps = [line.split()[0] for line in (host.text("/proc/swaps") or "").splitlines()[1:] if line.split()]
-    places = [(mount.device, mount.path) for mount in mounted] + [(mounts.block_device(host, s), SWAP) for s in swaps]
+    places = [(mount.device, mount.path) for mount in mounted]
+    places += [(mounts.block_device(host, swap), SWAP) for swap in swaps(host)]
     usage = _Usage(host, places)
     names = sorted(host.names(BLOCK), key=lambda name: (len(name), name))
     disks = (
         _disk(host, name, usage) for name in names if not name.startswith(("md", "dm-", "zram", "ram", "sr", "fd"))
     )
-    arrays = (_array(host, name, usage) for name in names if name.startswith("md"))
-    return Storage(tuple(filter(None, disks)), tuple(filter(None, arrays)), mounted)
+    arrays = (_array(host, name, usage, names) for name in names if name.startswith("md"))
+    return Storage(tuple(filter(None, disks)), tuple(filter(None, arrays)), mounted, _data_folders(host))
+
+
+def _data_folders(host: Host) -> tuple[str, ...]:
+    """Where data usually is. Only a plain folder is opened: a link or a mount could lead to a dead server."""
+    points = mounts.points(host)
+    paths = (f"/{name}" for name in DATA_FOLDERS if name in host.names("/"))
+    return tuple(path for path in paths if path in points or (not host.link(path) and host.names(path)))
 
 
 def _disk(host: Host, name: str, usage: _Usage) -> Disk | None:
@@ -78,6 +93,7 @@ def _disk(host: Host, name: str, usage: _Usage) -> Disk | None:
         system=any(place in (*SYSTEM_MOUNTS, SWAP) for place in usage.places_above(name)),
         array=array,
         used_by=tuple(usage.uses(name, apart_from=array)),
+        holds=usage.mounts_above(name),
     )
 
 
@@ -85,22 +101,33 @@ def _scsi_serial(host: Host, folder: str) -> str | None:
     return (host.read(f"{folder}/device/vpd_pg80") or b"")[4:].decode(errors="replace").strip(" \0") or None
 
 
-def _array(host: Host, name: str, usage: _Usage) -> Array | None:
+def _array(host: Host, name: str, usage: _Usage, present: list[str]) -> Array | None:
     folder = f"{BLOCK}/{name}/md"
     state = host.text(f"{folder}/array_state")
     if state in (None, "clear") or (host.text(f"{folder}/metadata_version") or "") in ("external:imsm", "external:ddf"):
         return None
     activity = host.text(f"{folder}/sync_action")
     done, total = (integer(part) for part in (host.text(f"{folder}/sync_completed") or "").partition("/")[::2])
+    kib_per_second = host.number(f"{folder}/sync_speed")
+    members = tuple(entry[4:] for entry in host.names(folder) if entry.startswith("dev-"))
+    states = {member: (host.text(f"{folder}/dev-{member}/state") or "").split(",") for member in members}
+    # md does not notice that a disk was pulled until it next needs it.
+    pulled = [member for member in members if not member.startswith(tuple(present))]
+    # Levels with no redundancy have no such file.
+    is_redundant = host.exists(f"{folder}/degraded")
+    missing = host.number(f"{folder}/degraded") if is_redundant else 0
     return Array(
         name,
         level=host.text(f"{folder}/level") or None,
-        active=state not in ("inactive", "broken"),
-        members=tuple(entry[4:] for entry in host.names(folder) if entry.startswith("dev-")),
+        active=state not in ("inactive", "broken") and (is_redundant or not pulled),
+        members=members,
         raid_disks=integer((host.text(f"{folder}/raid_disks") or "").partition(" ")[0]),
-        # Levels with no redundancy have no such file.
-        missing=host.number(f"{folder}/degraded") if host.exists(f"{folder}/degraded") else 0,
+        missing=None if missing is None else missing + sum("in_sync" in states[member] for member in pulled),
         activity=None if activity in ("idle", "frozen") else activity,
         progress_percent=100 * done // total if done is not None and total else None,
         used_by=tuple(usage.uses(name)),
+        faulty=tuple(member for member in members if "faulty" in states[member] or member in pulled),
+        member_size=(host.number(f"{folder}/component_size") or 0) * 1024 or None,
+        seconds_left=(total - done) // 2 // kib_per_second if done is not None and total and kib_per_second else None,
+        holds=usage.mounts_above(name),
     )

@@ -12,13 +12,14 @@ from ..host.base import Gap
 from ..host.live import LiveHost
 from ..spec.model import Volume
 from ..values import MIB, assignments
-from . import storage
-from .gather import side_by_side
+from . import mounts, storage
+from .threads import side_by_side
 
 EDGE = 4 * MIB  # every signature that libblkid knows lies within this of either end
 SECONDS = 120.0
 NOTHING = Survey(Storage(), {}, {}, (), "")
 MD_MAGIC = 0xA92B4EFC
+XFS_IN_PROGRESS = 126  # the superblock's byte that mkfs clears last
 NOTHING_FOUND = 2  # blkid's exit status
 
 
@@ -45,7 +46,7 @@ def _survey(host: LiveHost, volumes: Sequence[Volume]) -> Survey:
         found,
         paths,
         contents={name: contents for name in names if (contents := contents_of(host, f"/dev/{name}"))},
-        occupied=tuple(v.mount for v in volumes if not found.mount_at(v.mount) and _is_occupied(host, v.mount)),
+        occupied=occupied(host, [volume.mount for volume in volumes if not found.mount_at(volume.mount)]),
         fstab=host.text("/etc/fstab") or "",
     )
 
@@ -60,13 +61,20 @@ def contents_of(host: LiveHost, device: str) -> Contents | None:
     tags = assignments(ran.out.replace("\\", ""))
     return Contents(
         found=_in_words(tags, ran.status != NOTHING_FOUND, *ends),
-        digest=hashlib.sha256(b"".join(ends)).hexdigest()[:12],
+        digest=_digest(host, device, ends),
         claimed=host.is_claimed(device),
         filesystem=tags.get("TYPE") if tags.get("USAGE") == "filesystem" else None,
         uuid=tags.get("UUID"),
         label=tags.get("LABEL"),
         member=_member(ends[0]) if tags.get("TYPE") == "linux_raid_member" else None,
+        unfinished=tags.get("TYPE") == "xfs" and ends[0][XFS_IN_PROGRESS] == 1,
     )
+
+
+def _digest(host: LiveHost, device: str, ends: tuple[bytes, bytes]) -> str:
+    """Of each partition's ends too, where its filesystem notes every mount."""
+    inner = (host.ends(f"/dev/{name}", EDGE) or () for name in storage.partitions(host, device.rpartition("/")[2]))
+    return hashlib.sha256(b"".join(end for pair in (ends, *inner) for end in pair)).hexdigest()[:12]
 
 
 def _in_words(tags: dict[str, str], signed: bool, head: bytes, tail: bytes) -> str | None:
@@ -93,5 +101,11 @@ def _member(head: bytes) -> Member | None:
     return Member(str(uuid.UUID(bytes=identity)), name, str(level), disks, chunk // 2, copies if level == 10 else None)
 
 
-def _is_occupied(host: LiveHost, path: str) -> bool:
-    return host.resolve(path) != path or (host.exists(path) and host.entries(path) != [])
+def occupied(host: LiveHost, paths: Sequence[str]) -> tuple[str, ...]:
+    """The mount points at which a mount would hide something."""
+    points = mounts.points(host)
+
+    def hides(path: str) -> bool:
+        return path in points or host.resolve(path) != path or (host.exists(path) and host.entries(path) != [])
+
+    return tuple(filter(hides, paths))

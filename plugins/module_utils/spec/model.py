@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import NamedTuple, Union
 
 from ..facts.storage import Disk
 
@@ -92,11 +92,86 @@ class Volume(NamedTuple):
     group: str | None = None
     mode: str | None = None
     mount_options: tuple[str, ...] = ("noatime",)
+    spares: int = 0  # of its disks
+    swap: int | None = None  # bytes
+    ephemeral: bool = False
+
+    @property
+    def members(self) -> int:
+        return self.disks.total - self.spares
+
+    @property
+    def swap_file(self) -> str:
+        return f"{self.mount}/.swap/file"
 
 
 class StorageSpec(NamedTuple):
     volumes: tuple[Volume, ...] = ()
     wipe: tuple[str, ...] = ()
+    scrub: bool = True
+    trim: bool = True
+
+
+class Share(NamedTuple):
+    mount: str
+    source: str | None = None  # GPFS needs none
+    type: str | None = None  # parsing settles it: nfs, lustre or gpfs
+    version: str | None = None
+    nconnect: int = 8
+    rdma: bool = False
+    cache: bool = False
+    read_only: bool = False
+    mount_options: tuple[str, ...] = ()
+
+
+class Dataset(NamedTuple):
+    name: str
+    source: str
+    destination: str
+    user: str | None = None  # the local volume's owner, if None
+
+    @property
+    def unit(self) -> str:
+        return f"gpunode-stage-{self.name}"
+
+
+class Checkpoints(NamedTuple):
+    name: str
+    source: str
+    destination: str  # a path, or rclone's remote:path
+    user: str | None = None
+    every: int = 300  # seconds, as the next two
+    settled: int = 60
+    stale: int | None = None
+    bandwidth: int | None = None  # bytes a second
+    exclude: tuple[str, ...] = ("*.tmp", "*.part", "*.partial")
+    rclone_config: str | None = None
+
+    @property
+    def unit(self) -> str:
+        return f"gpunode-sync-{self.name}"
+
+    @property
+    def is_remote(self) -> bool:
+        return not self.destination.startswith("/")
+
+    @property
+    def stale_after(self) -> int:
+        return self.stale or max(3600, 3 * self.every + self.settled)
+
+
+Job = Union[Dataset, Checkpoints]
+
+
+class SharedSpec(NamedTuple):
+    mounts: tuple[Share, ...] = ()
+    cache: str | None = None  # FS-Cache's folder; one on the first local volume, if None
+    datasets: tuple[Dataset, ...] = ()
+    checkpoints: tuple[Checkpoints, ...] = ()
+
+    @property
+    def jobs(self) -> tuple[Job, ...]:
+        return *self.datasets, *self.checkpoints
 
 
 class Roce(NamedTuple):
@@ -134,5 +209,6 @@ class Spec(NamedTuple):
     driver: DriverPins = DriverPins()
     cuda: CudaPins = CudaPins()
     storage: StorageSpec = StorageSpec()
+    shared: SharedSpec = SharedSpec()
     roce: Roce | None = None
     nccl: Nccl = Nccl()

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..facts.stack import DISTRIBUTION, NVIDIAS, OPEN, PROPRIETARY
 from ..knowledge.releases import TOOLKITS
 from ..values import plain
-from . import volumes
+from . import shared, volumes
 from .model import FORMAT, CudaPins, DriverPins, Expect, Nccl, Roce, Spec, Waiver
 from .schema import Invalid, amount, boolean, choice, listing, mapping, record, text, whole
 
@@ -113,6 +113,7 @@ _spec = record(
     driver=_driver,
     cuda=record(CudaPins, version=_cuda_version, python=text(r"/[^\x00-\x1f\x7f]+", "an absolute path")),
     storage=volumes.storage,
+    shared=shared.shared,
     roce=_roce,
     nccl=record(
         Nccl,

@@ -2,37 +2,27 @@
 
 from __future__ import annotations
 
-import posixpath
-import re
 from collections.abc import Mapping
 from typing import Any
 
+from ..values import MIB, counted, is_within
 from .model import Selector, StorageSpec, Volume
+from .quantities import account, data_path, mount_options, size
 from .schema import Invalid, boolean, choice, listing, record, text, whole
 
 LEAST_DISKS = {"none": 1, "0": 2, "1": 2, "5": 3, "6": 4, "10": 2}
-SYSTEM_FOLDERS = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr")
-UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
-
-
-def _size(value: Any) -> int:
-    match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?) ?([kmgt]i?)?b?", str(value).strip().lower())
-    if not match:
-        raise Invalid(f"must be a size such as 3.84TB or 512GiB, not {value!r}")
-    return int(float(match[1]) * UNITS[match[2] or ""])
-
-
-def _mount_point(value: Any) -> str:
-    path = posixpath.normpath("/" + text(r"/[^\x00-\x1f\x7f]*", "an absolute path")(value).lstrip("/"))
-    if path in ("/", "/var") or any(f"{path}/".startswith(f"{folder}/") for folder in SYSTEM_FOLDERS):
-        raise Invalid(f"{path} belongs to the operating system")
-    return path
 
 
 def _mode(value: Any) -> str:
     if not isinstance(value, str):
         raise Invalid(f'needs quotes, as in "0775": YAML made the number {value!r} of it')
     return text("[0-7]{3,4}", 'octal digits such as "0775"')(value).zfill(4)
+
+
+def _swap(value: Any) -> int:
+    if size(value) < MIB:
+        raise Invalid(f"must be a size with its unit, such as 64GiB, not {value!r}")
+    return size(value)
 
 
 def _chunk(value: Any) -> int:
@@ -50,7 +40,7 @@ _selector_fields = record(
     serial=listing(text()),
     wwn=listing(text()),
     transport=choice("nvme", "sata", "scsi", "virtio", "usb"),
-    size=_size,
+    size=size,
 )
 
 
@@ -73,7 +63,7 @@ _volume_fields = record(
         r"[A-Za-z][A-Za-z0-9_-]{0,11}", "a letter and up to 11 more letters, digits, - or _ (it becomes a label)"
     ),
     disks=_selector,
-    mount=_mount_point,
+    mount=data_path,
     raid=choice(
         *LEAST_DISKS, spellings={f"raid{gap}{level}": level for level in LEAST_DISKS for gap in ("", " ", "-")}
     ),
@@ -81,21 +71,28 @@ _volume_fields = record(
     layout=choice("n2", "f2", "o2", "n3", "f3", "o3"),
     chunk_kib=_chunk,
     bitmap=boolean,
-    owner=text(r"\w[\w.@-]*", "a user's name or number"),
-    group=text(r"\w[\w.@-]*", "a group's name or number"),
+    owner=account,
+    group=account,
     mode=_mode,
-    mount_options=listing(text(r"[\w.:=/@+-]+", "one mount option"), ","),
+    mount_options=mount_options,
+    spares=whole(0, 64),
+    swap=_swap,
+    ephemeral=boolean,
 )
 
 
 def _volume(value: Any) -> Volume:
     volume: Volume = _volume_fields(value)
-    disks = volume.disks.total
+    disks = volume.members
+    if disks < 1:
+        raise Invalid(f"leaves none of its {counted(volume.disks.total, 'disk')} for data", ("spares",))
     raid = volume.raid or ("none" if disks == 1 else "10" if disks >= 4 else None)
     if raid is None:
         raise Invalid(f"{disks} disks need an explicit `raid`: 1 or 10 to survive a failure, or 0 for space")
     if disks < LEAST_DISKS[raid] or (raid == "none" and disks > 1):
-        raise Invalid(f"`raid: {raid}` can't be built from {disks} {'disk' if disks == 1 else 'disks'}")
+        raise Invalid(f"`raid: {raid}` can't be built from {counted(disks, 'disk')}")
+    if volume.spares and raid in ("none", "0"):
+        raise Invalid(f"`raid: {raid}` can't rebuild, so it has no use for `spares`")
     if volume.layout and (raid != "10" or int(volume.layout[1]) > disks):
         raise Invalid(f"`layout: {volume.layout}` needs RAID 10 and at least {volume.layout[1]} disks")
     if volume.chunk_kib and raid in ("none", "1"):
@@ -109,9 +106,9 @@ def _volumes(value: Any) -> tuple[Volume, ...]:
         for earlier in volumes[:index]:
             if volume.name == earlier.name:
                 raise Invalid(f"two volumes are named {volume.name}")
-            if f"{earlier.mount}/".startswith(f"{volume.mount}/"):
+            if is_within(earlier.mount, volume.mount):
                 raise Invalid(f"{volume.name} at {volume.mount} would cover {earlier.name} at {earlier.mount}")
     return volumes
 
 
-storage = record(StorageSpec, volumes=_volumes, wipe=listing(text()))
+storage = record(StorageSpec, volumes=_volumes, wipe=listing(text()), scrub=boolean, trim=boolean)

@@ -11,6 +11,14 @@ argument_specs:
         description: Tokens, as a refusal prints them, that each approve destroying what is on one disk.
         type: raw
         default: []
+      local_storage_scrub:
+        description: Enable the distribution's timer that scrubs arrays. False leaves it as it is.
+        type: bool
+        default: true
+      local_storage_trim:
+        description: Enable fstrim.timer. False leaves it as it is.
+        type: bool
+        default: true
       gpunode_allow_disruption:
         description: Go on even if that would disturb running GPU work.
         type: bool

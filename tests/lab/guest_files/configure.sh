@@ -15,7 +15,8 @@ depmod "$kernel"
 
 # depmod and update-initramfs walk every module, which under emulation takes minutes. Keep those that are used.
 used="dcbdummy virtio_pci virtio_blk virtio_net virtio_rng nvme ext4 xfs crc32c_generic crc32_generic loop dm_mod
-      raid0 raid1 raid10 raid456 rdma_rxe rdma_cm rdma_ucm ib_uverbs ib_umad configfs autofs4 button evdev"
+      raid0 raid1 raid10 raid456 rdma_rxe rdma_cm rdma_ucm ib_uverbs ib_umad configfs autofs4 button evdev
+      nfsd nfsv3 nfsv4 rpcrdma cachefiles"
 # shellcheck disable=SC2086
 modprobe --set-version "$kernel" --show-depends --all $used | awk '$1 == "insmod" { print $2 }' | sort -u >used
 find "$modules/" -name '*.ko*' | sort | comm -23 - used | xargs rm
@@ -23,6 +24,7 @@ find "$modules/kernel" -type d -empty -delete
 depmod "$kernel"
 
 printf 'MODULES=list\nCOMPRESS=zstd\nCOMPRESSLEVEL=1\nRESUME=none\n' >/etc/initramfs-tools/conf.d/lab
+rm /usr/share/initramfs-tools/hooks/lvm2
 printf '%s\n' virtio_pci virtio_blk ext4 crc32c_generic nvme >>/etc/initramfs-tools/modules
 update-initramfs -c -k "$kernel"
 
@@ -37,6 +39,7 @@ printf '[Match]\nDriver=virtio_net\n[Network]\nAddress=10.0.2.15/24\nGateway=10.
 echo 'dev.raid.speed_limit_max = 2000' >/etc/sysctl.d/lab.conf
 cp lab-roce.service /etc/systemd/system
 systemctl enable systemd-networkd.service lab-roce.service
+systemctl disable fstrim.timer mdcheck_start.timer mdcheck_continue.timer nfs-server.service lvm2-monitor.service
 systemctl mask systemd-networkd-wait-online.service apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service \
-    e2scrub_all.timer fstrim.timer dpkg-db-backup.timer serial-getty@ttyS0.service getty@tty1.service
+    e2scrub_all.timer dpkg-db-backup.timer serial-getty@ttyS0.service getty@tty1.service
 install -D -m 600 id.pub /root/.ssh/authorized_keys

@@ -1,0 +1,85 @@
+"""What keeps volumes going between runs: scrub, TRIM, and making ephemeral ones anew at boot."""
+
+from __future__ import annotations
+
+from ..errors import InputError
+from ..host.changes import Changes
+from ..plans.storage import VolumePlan
+from ..spec.model import Spec, StorageSpec
+from ..spec.parse import spec_as_text, spec_from_text
+from . import command, storage
+from .site import Site
+from .system import enable_service, install_unit, remove_unit
+
+KEPT = "/etc/gpunode/volumes.json"
+SERVICE = "gpunode-volumes.service"
+UNIT = f"""\
+[Unit]
+Description=Mount the ephemeral volumes, and make them anew if their disks are blank
+DefaultDependencies=no
+After=local-fs.target systemd-udev-trigger.service
+Before=systemd-tmpfiles-setup.service sysinit.target shutdown.target
+Conflicts=shutdown.target
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart={command.COMMAND} restore-volumes
+TimeoutStartSec=15min
+
+[Install]
+WantedBy=sysinit.target
+"""
+# The distributions' own timers: RHEL's, and mdadm's pair, which spreads a scrub over several nights.
+SCRUB_TIMERS = (("raid-check.timer",), ("mdcheck_start.timer", "mdcheck_continue.timer"))
+SCRUB_CRON_JOBS = ("/etc/cron.d/mdadm", "/etc/cron.d/raid-check")
+
+
+def converge(site: Site, spec: StorageSpec, plans: list[VolumePlan]) -> None:
+    changes = site.changes
+    if spec.trim and any(disk.discards for plan in plans for disk in plan.disks):
+        _schedule(changes, "TRIM", ("fstrim.timer",))
+    is_redundant = any(volume.raid not in ("none", "0") for volume in spec.volumes)
+    if spec.scrub and is_redundant and not any(map(changes.host.exists, SCRUB_CRON_JOBS)):
+        _schedule(changes, "scrub", *SCRUB_TIMERS)
+    _keep_for_boot(site, spec)
+
+
+def restore(site: Site) -> None:
+    if not site.changes.host.exists(KEPT):
+        raise InputError(f"there is no {KEPT}: the role local_storage writes it when a volume is ephemeral")
+    spec = spec_from_text(site.changes.contents(KEPT), KEPT).storage
+    site.changes.host.run("udevadm", "settle")
+    storage.converge(site, spec._replace(wipe=()), [volume.name for volume in spec.volumes if volume.ephemeral])
+
+
+def _schedule(changes: Changes, what: str, *alternatives: tuple[str, ...]) -> None:
+    for timers in alternatives:
+        state = changes.host.run("systemctl", "is-enabled", timers[0]).out.strip()
+        if state.startswith("masked"):
+            return changes.warn(f"no {what} is scheduled, because {timers[0]} is masked")
+        if state not in ("", "not-found"):
+            for timer in timers:
+                enable_service(changes, timer, start=True)
+            return None
+    # In a dry run, the package that brings the timer may not be there yet.
+    return None if changes.dry_run else changes.warn(f"no {what} is scheduled: this system has no timer for it")
+
+
+def _keep_for_boot(site: Site, spec: StorageSpec) -> None:
+    """The other volumes are kept too, so that their disks are never taken. Approvals are not: a boot wipes nothing."""
+    changes = site.changes
+    earlier = spec_from_text(changes.contents(KEPT) or "{}", KEPT).storage.volumes
+    # A call for other volumes leaves these alone.
+    taken = {word for volume in spec.volumes for word in (volume.name, volume.mount)}
+    volumes = sorted(
+        (*(volume for volume in earlier if not taken & {volume.name, volume.mount}), *spec.volumes),
+        key=lambda volume: volume.mount.count("/"),
+    )
+    if not any(volume.ephemeral for volume in volumes):
+        remove_unit(changes, SERVICE)
+        return changes.remove(KEPT)
+    command.converge(changes)
+    changes.write(KEPT, spec_as_text(Spec(storage=StorageSpec(tuple(volumes)))))
+    install_unit(changes, site.allow_disruption, SERVICE, UNIT)
+    return enable_service(changes, SERVICE, start=False)

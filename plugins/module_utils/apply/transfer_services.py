@@ -1,0 +1,144 @@
+"""A service for each dataset that is staged, and a timer for each folder of checkpoints."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Sequence
+
+from ..facts.transfers import FOLDER, outcome_file
+from ..host.base import Host
+from ..host.process import find_tool
+from ..plans.shared import plan_shared
+from ..probes import mounts, shares
+from ..probes.transfers import outcome_of
+from ..spec.model import Checkpoints, Dataset, Job, SharedSpec, Spec, Volume
+from ..spec.parse import spec_as_text
+from ..values import holder_of
+from . import command
+from .site import Site
+from .system import UNITS, enable_service, install_unit, remove_unit, require_account
+from .transfer import KEPT
+
+FIRST_WORD_SECONDS = 10
+# No path is in them: the command finds those in its own file, by the name.
+SERVICE = """\
+[Unit]
+Description={description}
+After=remote-fs.target network-online.target nss-user-lookup.target
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart={command} transfer {name}
+User={user}
+StateDirectory={state}
+NoNewPrivileges=yes
+Nice=19
+CPUSchedulingPolicy=batch
+IOSchedulingClass=idle
+{rest}"""
+STAGING = """\
+Type=exec
+Restart=on-failure
+RestartSec=2min
+
+[Install]
+WantedBy=multi-user.target
+"""
+SYNCING = """\
+Type=oneshot
+# To ask the kernel whether a file of another user's is open for writing.
+AmbientCapabilities=CAP_LEASE
+"""
+TIMER = """\
+[Unit]
+Description=Copy the finished checkpoints of {name} away
+
+[Timer]
+OnActiveSec=1
+OnUnitInactiveSec={every}
+AccuracySec=1
+
+[Install]
+WantedBy=timers.target
+"""
+
+
+def converge(site: Site, spec: SharedSpec, volumes: Sequence[Volume]) -> None:
+    changes = site.changes
+    plan_shared(shares.probe(changes.host, spec), spec, volumes)
+    spec = SharedSpec(
+        datasets=tuple(job._replace(user=_user(changes.host, job, volumes)) for job in spec.datasets),
+        checkpoints=tuple(job._replace(user=_user(changes.host, job, volumes)) for job in spec.checkpoints),
+    )
+    for job in spec.jobs:
+        require_account(changes.host, job.name, job.user)
+    _remove_others(site, spec)
+    if not spec.jobs:
+        changes.remove(KEPT)
+        return
+    tools = {"rsync" if job.destination.startswith("/") else "rclone" for job in spec.jobs}
+    if missing := sorted(tool for tool in tools if not find_tool(tool)):
+        site.packages(site.facts()).ensure(missing)
+    command.converge(changes)
+    changes.write(KEPT, spec_as_text(Spec(shared=spec)))
+    for dataset in spec.datasets:
+        _stage(site, dataset)
+    for checkpoints in spec.checkpoints:
+        _schedule(site, checkpoints)
+    _report(site, spec.jobs)
+
+
+def _user(host: Host, job: Job, volumes: Sequence[Volume]) -> str:
+    """The owner of the local volume: as declared, or else as it is."""
+    owners = {volume.mount: volume.owner for volume in volumes}
+    top = holder_of(job.destination if isinstance(job, Dataset) else job.source, [*mounts.points(host), *owners])
+    return job.user or owners.get(top) or host.run("stat", "--format=%u", top).out.strip() or "0"
+
+
+def _remove_others(site: Site, spec: SharedSpec) -> None:
+    declared = {job.unit for job in spec.jobs}
+    # Timers first. What was copied stays.
+    for name in reversed(site.changes.host.names(UNITS)):
+        if (match := re.fullmatch(r"(gpunode-(?:stage|sync)-.+)\.(service|timer)", name)) and match[1] not in declared:
+            remove_unit(site.changes, name)
+
+
+def _install_service(site: Site, job: Job, description: str, rest: str) -> None:
+    state = f"{FOLDER.removeprefix('/var/lib/')}/{job.name}"
+    fields = {"command": command.COMMAND, "name": job.name, "user": job.user, "state": state}
+    text = SERVICE.format(description=description, rest=rest, **fields)
+    install_unit(site.changes, site.allow_disruption, f"{job.unit}.service", text)
+
+
+def _stage(site: Site, job: Dataset) -> None:
+    """It does not wait for the copy, which can take hours."""
+    changes, service = site.changes, f"{job.unit}.service"
+    _install_service(site, job, f"Stage the dataset {job.name}", STAGING)
+    enable_service(changes, service, start=False)
+    outcome = outcome_of(changes.host, job.name)
+    is_current = outcome is not None and (outcome.source, outcome.destination) == (job.source, job.destination)
+    is_there = outcome and outcome.succeeded and not outcome.error and changes.host.exists(job.destination)
+    if not (is_current and (is_there or changes.host.run("systemctl", "is-active", service).ok)):
+        changes.remove(outcome_file(job.name))
+        changes.run(["systemctl", "restart", service])
+
+
+def _schedule(site: Site, job: Checkpoints) -> None:
+    changes, timer = site.changes, f"{job.unit}.timer"
+    _install_service(site, job, f"Copy the finished checkpoints of {job.name} away", SYNCING)
+    install_unit(changes, site.allow_disruption, timer, TIMER.format(name=job.name, every=job.every))
+    enable_service(changes, timer, start=True)
+
+
+def _report(site: Site, jobs: Sequence[Job]) -> None:
+    """A job that has just been started gets a moment, since most mistakes show at once."""
+    changes, deadline = site.changes, time.monotonic() + FIRST_WORD_SECONDS * bool(site.changes.done)
+    for job in () if changes.dry_run else jobs:
+        while not ((outcome := outcome_of(changes.host, job.name)) and (outcome.succeeded or outcome.error)):
+            if time.monotonic() > deadline:
+                changes.warn(f"{job.name} is being copied: follow it with `journalctl -fu {job.unit}`")
+                break
+            time.sleep(0.2)
+        if outcome and outcome.error:
+            changes.warn(f"{job.name} was not copied, and will be tried again: {outcome.error}")

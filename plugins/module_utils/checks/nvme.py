@@ -1,0 +1,86 @@
+"""NVMe drives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..facts.node import Facts
+from ..facts.storage import NvmeHealth
+from ..spec.model import Spec
+from ..values import counted
+from .model import HOST, Finding, Inapplicable, check, failed, need, need_all, passed, skipped, unread, warned
+
+# The bits of the SMART log's critical warning.
+WARNINGS = (
+    "its spare blocks are running out",
+    "its temperature is outside its limits",
+    "its reliability is degraded",
+    "it has made itself read-only",
+    "its power-loss protection has failed",
+    "its persistent memory is read-only",
+)
+REPLACE, COOL = "Copy away what is only on it, and replace it.", "Check its airflow and its heat sink."
+TOO_HOT = 0b10
+
+
+@check(
+    "storage.nvme_count",
+    measures="The NVMe controllers on the PCI bus, the system's included, against the declared `nvme_drives`.",
+    matters="A drive that died can vanish from the bus without any other sign.",
+)
+def nvme_count(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    declared = spec.expect.nvme_drives
+    if declared is None:
+        raise Inapplicable("nvme_drives is not declared")
+    need_all(facts, "devices")
+    if (found := len(need(facts.pci, "pci").nvme)) == declared:
+        yield passed(HOST, str(found), str(declared))
+    else:
+        message = f"the PCI bus has {counted(found, 'NVMe drive')}, not the declared {declared}"
+        yield failed(HOST, str(found), str(declared), message, "Reseat or replace the drive, or mend the spec.")
+
+
+@check(
+    "storage.nvme_health",
+    measures="Each drive's SMART log: critical warning, spare blocks, wear, media errors, and its temperature against "
+    "its own limit, or else `celsius`.",
+    matters="A hot drive throttles and slows its whole array. A worn one can turn read-only in the middle of a run.",
+)
+def nvme_health(facts: Facts, spec: Spec, *, worn_percent: float = 80, celsius: float = 70) -> Iterator[Finding]:
+    for drive in need(facts.nvme_health, "nvme_health"):
+        subject = drive.pci or drive.name
+        if drive.state == "dead":
+            yield failed(subject, "dead", "live", "the kernel has given up on it", "Power-cycle it, or replace it.")
+        elif not drive.reachable:
+            yield skipped(f"there is no /dev/{drive.name} here to ask", subject)
+        elif drive.critical_warning is None:
+            yield unread(facts, subject, "its SMART log")
+        else:
+            faults = list(_faults(drive, subject, worn_percent, drive.limit_celsius or celsius))
+            yield from faults or [passed(subject, f"{drive.used_percent}% worn, {drive.celsius} C")]
+
+
+def _faults(drive: NvmeHealth, subject: str, worn_percent: float, limit: float) -> Iterator[Finding]:
+    bits, spare, least, used = (
+        drive.critical_warning,
+        drive.spare_percent,
+        drive.least_spare_percent,
+        drive.used_percent,
+    )
+    if bits:
+        said = "; ".join(words for bit, words in enumerate(WARNINGS) if bits >> bit & 1) or "it reports a fault"
+        yield failed(subject, f"critical warning {bits:#04x}", "none", said, COOL if bits == TOO_HOT else REPLACE)
+    elif spare is not None and least is not None and spare < least:
+        yield failed(subject, f"{spare}% spare", f"{least}% or more", f"only {spare}% of its spares are left", REPLACE)
+    if used is not None and used >= min(worn_percent, 100):
+        verdict, remedy = (failed, REPLACE) if used >= max(worn_percent, 100) else (warned, "Order its replacement.")
+        yield verdict(subject, f"{used}% worn", f"under {worn_percent:g}%", f"{used}% of its endurance is used", remedy)
+    if drive.celsius is not None and drive.celsius >= limit and bits != TOO_HOT:
+        message = f"it is at {drive.celsius} C, and throttles from {limit:g} C"
+        yield warned(subject, f"{drive.celsius} C", f"under {limit:g} C", message, COOL)
+    if drive.media_errors:
+        errors = counted(drive.media_errors, "media error")
+        yield warned(subject, errors, "none", f"it has had {errors}", "Replace it if the count grows.")
+
+
+CHECKS = (nvme_count, nvme_health)

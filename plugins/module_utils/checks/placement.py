@@ -1,0 +1,125 @@
+"""What training data rests on, and how much room it has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..facts.node import Facts
+from ..facts.storage import Disk, Space
+from ..spec.model import Spec
+from ..values import format_size, holder_of
+from .model import Finding, Inapplicable, check, failed, need, need_all, passed, skipped, warned
+
+PARITY = ("raid4", "raid5", "raid6")
+SLOW_TRANSPORTS = {"sata": "SATA", "scsi": "SAS or SATA", "usb": "USB"}
+
+
+def _hot(facts: Facts, spec: Spec) -> dict[str, str]:
+    """The folders that training reads and writes, each with its mount point. Undeclared, they are the usual ones."""
+    need_all(facts, "mounts")
+    storage, shared = need(facts.storage, "storage"), spec.shared
+    volumes = [volume.mount for volume in spec.storage.volumes]
+    declared = [*volumes, *(job.destination for job in shared.datasets), *(job.source for job in shared.checkpoints)]
+    points = [*(mount.path for mount in storage.mounts), *volumes]
+    return {path: holder_of(path, points) for path in declared or storage.data_folders}
+
+
+def _hot_disks(facts: Facts, spec: Spec) -> dict[str, list[Disk]]:
+    disks = need(facts.storage, "storage").disks
+    under = {path: [disk for disk in disks if point in disk.holds] for path, point in _hot(facts, spec).items()}
+    if not any(under.values()):
+        raise Inapplicable("no local volume is declared and mounted, and there is no /data or /scratch")
+    return {path: disks for path, disks in under.items() if disks}
+
+
+@check(
+    "storage.raid_level",
+    measures="Whether training data is on RAID 5 or 6. With none declared, every array but the system's counts.",
+    matters="Parity makes each small write read first, which slows checkpoints, and a rebuild slows everything.",
+    advice=True,
+)
+def raid_level(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    hot = set(_hot(facts, spec).values()) if facts.lists_all("mounts") else set()
+    is_declared = bool(hot) and bool(spec.storage.volumes or spec.shared.jobs)
+    for array in need(facts.storage, "storage").arrays:
+        if not array.active or not (hot & set(array.holds) or not (is_declared or "/" in array.holds)):
+            continue
+        if array.level in PARITY:
+            remedy = "For hot data use RAID 10, or RAID 0 if it can be staged again."
+            yield warned(array.name, array.level, "raid10, raid1 or raid0", f"it is {array.level}", remedy)
+        else:
+            yield passed(array.name, str(array.level))
+
+
+@check(
+    "storage.separate",
+    measures="Whether the declared volumes, datasets and checkpoints, or else /data, /scratch and their like, share a "
+    "disk with the system.",
+    matters="Training then competes with the system for the disk, can fill it, and is lost with a reinstall.",
+    advice=True,
+)
+def separate(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    for path, disks in _hot_disks(facts, spec).items():
+        if system := [disk for disk in disks if disk.system]:
+            message, remedy = f"it is on the system disk, {system[0].label}", "Give it a volume on other disks."
+            yield warned(path, "on the system disk", "disks of its own", message, remedy)
+        else:
+            yield passed(path, "on disks of its own")
+
+
+@check(
+    "storage.media",
+    measures="Whether those folders are on hard disks, SATA, SAS or USB.",
+    matters="Eight GPUs read 1 to 2 GB/s. SATA gives about 0.5, and a hard disk 0.15, or far less of small files.",
+    advice=True,
+)
+def media(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    for path, disks in _hot_disks(facts, spec).items():
+        if all(disk.transport == "nvme" for disk in disks):
+            yield passed(path, "NVMe")
+        elif facts.system.virtual:
+            yield skipped("a virtual disk does not tell what is behind it", path)
+        elif slow := sorted({kind for disk in disks if (kind := _slow_kind(disk))}):
+            kinds = " and ".join(slow)
+            yield warned(path, kinds, "NVMe", f"it is on {kinds}", "Keep hot data on NVMe, and stage it from here.")
+        else:
+            yield skipped("its disks are of no known kind", path)
+
+
+def _slow_kind(disk: Disk) -> str | None:
+    if disk.transport not in SLOW_TRANSPORTS:
+        return None
+    return "hard disks" if disk.rotational else f"{SLOW_TRANSPORTS[disk.transport]} flash"
+
+
+@check(
+    "storage.space",
+    measures="How full those folders' filesystems and the system's are, in bytes and in inodes.",
+    matters="A job that can't write its checkpoint loses all its work since the last one.",
+)
+def space(facts: Facts, spec: Spec, *, warn_percent: float = 90, fail_percent: float = 99) -> Iterator[Finding]:
+    watched = {"/", "/var", "/tmp", *_hot(facts, spec).values()}
+    for filesystem in need(facts.space, "space"):
+        if filesystem.path not in watched:
+            continue
+        if filesystem.problem:
+            message, remedy = f"it can't be read: {filesystem.problem}", "Read the kernel log for I/O errors."
+            yield failed(filesystem.path, filesystem.problem, "an answer", message, remedy)
+            continue
+        percent, observed = _fullness(filesystem)
+        if percent < min(warn_percent, fail_percent):
+            yield passed(filesystem.path, observed)
+        else:
+            verdict = failed if percent >= fail_percent else warned
+            yield verdict(filesystem.path, observed, f"under {warn_percent:g}%", observed, "Delete or move old data.")
+
+
+def _fullness(filesystem: Space) -> tuple[int, str]:
+    blocks = 100 * filesystem.used // max(1, filesystem.used + filesystem.free)
+    inodes = 100 * (filesystem.inodes - filesystem.free_inodes) // max(1, filesystem.inodes)
+    if inodes > blocks:
+        return inodes, f"{inodes}% of its inodes are used"
+    return blocks, f"{blocks}% full, {format_size(filesystem.free)} free"
+
+
+CHECKS = (raid_level, separate, media, space)

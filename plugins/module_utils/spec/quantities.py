@@ -1,0 +1,42 @@
+"""Parsers of sizes, times, paths and names, which several parts of the spec have."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from typing import Any
+
+from ..values import is_within
+from .schema import Invalid, listing, text
+
+SYSTEM_FOLDERS = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr")
+BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+account = text(r"\w[\w.@-]*", "a name or a number")
+mount_options = listing(text(r"[\w.:=/@+-]+", "one mount option"), ",")
+
+
+def size(value: Any) -> int:
+    match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?) ?([kmgt]i?)?b?", str(value).strip().lower())
+    if not match:
+        raise Invalid(f"must be a size such as 3.84TB or 512GiB, not {value!r}")
+    return int(float(match[1]) * BYTES[match[2] or ""])
+
+
+def duration(value: Any) -> int:
+    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([a-z]*)", str(value).strip().lower())
+    if not match or match[2] not in SECONDS or float(match[1]) * SECONDS[match[2]] < 1:
+        raise Invalid(f"must be a time of at least a second, such as 90s, 5min or 2h, not {value!r}")
+    return int(float(match[1]) * SECONDS[match[2]])
+
+
+def absolute_path(value: Any) -> str:
+    return posixpath.normpath("/" + text(r"/[^\x00-\x1f\x7f]*", "an absolute path")(value).lstrip("/"))
+
+
+def data_path(value: Any) -> str:
+    path = absolute_path(value)
+    if path in ("/", "/var") or any(is_within(path, folder) for folder in SYSTEM_FOLDERS):
+        raise Invalid(f"{path} belongs to the operating system")
+    return path

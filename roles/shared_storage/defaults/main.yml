@@ -1,0 +1,2 @@
+---
+shared_storage_mounts: []
