@@ -29,7 +29,7 @@ lint: $(VENV)/.developing
 unit: $(VENV)/.developing
 	$(VENV)/bin/pytest --numprocesses auto
 
-# lspci and dmidecode, which some of the unit tests compare with.
+# The real tools that some of the unit tests run, or compare with.
 lab-tools: $(VENV)/.installed
 	$(VENV)/bin/python -m lab prepare tools
 

@@ -1,6 +1,5 @@
 """A real NFS export, which the guest serves to itself: mounted, staged from, synced to, and then dead."""
 
-
 import pytest
 
 from lab.workspace import wait_for

@@ -24,7 +24,7 @@ COMMON = {
 NEEDS = {
     "containers": {**COMMON, "podman": "podman", "runc": "runc", "apt-ftparchive": "apt-utils"},
     "guest": {**COMMON, "qemu-system-x86_64": "qemu-system-x86", "qemu-img": "qemu-utils", "mke2fs": "e2fsprogs"},
-    "tools": {"lspci": "pciutils", "dmidecode": "dmidecode"},
+    "tools": {"lspci": "pciutils", "dmidecode": "dmidecode", "rsync": "rsync", "rclone": "rclone"},
 }
 SLIM = [f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("man", "doc", "locale")] + [
     "--dpkgopt=force-unsafe-io"

@@ -78,6 +78,7 @@ EXPECTED = {
         for name in ("issue43-recovery", "issue43-reshape", "node_exporter")
     },
     "mdstat-pr185_0": {"warn storage.raid_level"},
+    "smartctl-gcm-learn_bad_nvme9-nvme9": {"fail storage.nvme_health"},
     "nvme-cli-list": REFUSED,
     "smartctl-scrutiny-failed": {"warn storage.nvme_health"},  # seven media errors
     "ibstat-h100-down-1": {"fail net.port_state"},

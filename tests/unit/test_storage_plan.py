@@ -1,6 +1,7 @@
 """Which disks a volume may write to. tests/guest has the same on real disks."""
 
 import random
+from collections import Counter
 
 import pytest
 
@@ -140,36 +141,113 @@ def test_approval_is_for_one_disk_as_it_is_now():
     assert (rebuilt.action, rebuilt.stop, rebuilt.wipe) == ("build", ("md127",), NAMES)
 
 
-def test_no_plan_writes_to_a_disk_that_is_in_use_or_holds_unapproved_data():
-    chance, built = random.Random(5), 0
+def degraded(*newcomers, contents=None, faulty=(), **more):
+    found = running(names=(*faulty, *NAMES[1:]), **more)
+    (array,) = found.storage.arrays
+    arrays = (array._replace(faulty=faulty, missing=1, member_size=10**12 - 2**27),)
+    return found._replace(
+        storage=found.storage._replace(disks=(*found.storage.disks, *newcomers), arrays=arrays),
+        contents={**found.contents, **{new.name: BLANK for new in newcomers}, **(contents or {})},
+    )
 
-    def rarely(odds=0.08):
+
+FAILED = degraded(faulty=("a",), contents={"a": MEMBER._replace(claimed=True)})
+
+
+@pytest.mark.parametrize(
+    ("found", "wipe", "added", "words"),
+    [
+        (degraded(), [], "", "it lacks 1 disk. Fit a blank disk"),
+        (degraded(disk("e")), [], "e", ""),
+        (degraded(disk("e", model="OTHER")), [], "", "it lacks 1 disk"),
+        (degraded(disk("e", used_by=("mounted",))), [], "", "it lacks 1 disk"),
+        (degraded(disk("e"), disk("f")), [], "", "name them by serial"),
+        (degraded(disk("e"), contents={"e": DATA}), ["Se:d1"], "e", ""),
+        (degraded(disk("e"), faulty=("a",)), [], "e", ""),
+        (FAILED, [], "", "add to local_storage_wipe: Sa:m1"),
+        (FAILED, ["Sa:m1"], "a", ""),
+    ],
+)
+def test_a_gap_is_filled_by_the_one_disk_that_can_be_meant(found, wipe, added, words):
+    (plan,) = plan_storage(found, spec(wipe))
+    assert (plan.action, "".join(new.name for new in plan.replacement.disks)) == ("keep", added)
+    assert words in "".join(plan.warnings) and bool(words) == bool(plan.warnings)
+
+
+@pytest.mark.parametrize(
+    ("found", "changes", "words"),
+    [
+        (degraded(disk("e"), contents={"e": DATA}), {}, "add to local_storage_wipe: Se:d1"),
+        (degraded(disk("e", size=9 * 10**11)), {}, "a replacement needs"),
+        (degraded(disk("e", serial="Sb", wwn="eui.b")), {}, "two paths to one disk"),
+        (survey(contents={"a": MEMBER}), {}, "only 1 of its 4 disks are here, too few to start it"),
+        (survey(), {"swap": "1.1TB"}, "of swap would take over half"),
+    ],
+)
+def test_more_refusals(found, changes, words):
+    with pytest.raises(Refusal) as refusal:
+        plan_storage(found, spec(**changes))
+    assert words in str(refusal.value)
+
+
+def random_layout(chance):
+    """Disks in any state, often around a running array of the volume, and one or two volumes that may overlap."""
+
+    def rarely(odds=0.06):
         return chance.random() < odds
 
-    for _ in range(4000):
-        disks = [
-            disk(name, system=rarely(), used_by=("mounted",) * rarely(), array="md0" if rarely() else None)
-            for name in "abcde"[: chance.choice([4, 4, 5])]
-        ]
-        contents = {
-            d.name: chance.choice([BLANK] * 5 + [DATA, MEMBER, XFS])._replace(claimed=rarely(0.03)) for d in disks
-        }
-        members = (*(d.name for d in disks if d.array), *["elsewhere"] * rarely(0.3))
-        array = Array("md0", "raid10", rarely(0.7), members, 4, used_by=("mounted",) * rarely(0.4))
-        contents["md0"] = chance.choice([BLANK, DATA, XFS])
-        wipe = [wipe_token(d.serial, contents[d.name]) for d in disks if rarely(0.7)]
+    names = "abcdefg"[: chance.choice([4, 4, 4, 5, 6, 7])]
+    inside = names[: chance.choice([0, 0, 0, 1, 2, 3, 3, 4])]
+    disks = [
+        disk(name, system=rarely(), used_by=("mounted",) * rarely(), array="md0" if name in inside else None)
+        for name in names
+    ]
+    contents = {
+        name: (MEMBER if name in inside else chance.choice([BLANK] * 6 + [DATA, MEMBER, XFS]))._replace(
+            claimed=name in inside or rarely()
+        )
+        for name in names
+        if not rarely(0.02)
+    }
+    contents["md0"] = chance.choice([BLANK, DATA, XFS, XFS])
+    mounts = (Mount("/data", "/dev/md0", "xfs", "md0"),) * (bool(inside) and contents["md0"] == XFS and rarely(0.5))
+    members, faulty = (*inside, *["elsewhere"] * rarely()), tuple(name for name in inside if rarely(0.15))
+    array = Array(
+        "md0", "raid10", bool(mounts) or rarely(0.8), members, 4, used_by=("mounted",) * len(mounts), faulty=faulty
+    )
+    paths = {f"/dev/{number}": name for number, name in enumerate(chance.sample([*names, "root", "a"], 4))}
+    volumes = [
+        {"name": "data", "disks": list(paths) if rarely(0.3) else {"model": "model", "count": 4}, "mount": "/data"}
+    ]
+    volumes += [{"name": "more", "disks": {"serial": f"S{chance.choice(names)}"}, "mount": "/more"}] * rarely(0.3)
+    wipe = [wipe_token(f"S{name}", contents[name]) for name in names if name in contents and rarely(0.5)]
+    found = survey(disks, arrays=(array,), mounts=mounts, paths=paths)._replace(contents=contents)
+    return found, parse_spec({"storage": {"volumes": chance.sample(volumes, len(volumes)), "wipe": wipe}}).storage
+
+
+def test_no_plan_writes_to_a_disk_that_is_in_use_or_holds_unapproved_data():
+    chance, seen = random.Random(5), Counter()
+    for _ in range(8000):
+        found, declared = random_layout(chance)
         try:
-            (plan,) = plan_storage(survey(disks, contents, (array,)), spec(wipe))
+            plans = plan_storage(found, declared)
         except Refusal:
             continue
-        assert not (plan.stop and array.used_by)
-        assert plan.action != "format" or contents[plan.device].found is None
-        for target in plan.disks if plan.action == "build" else ():
-            built += 1
+        (array,), written = found.storage.arrays, []
+        for plan in plans:
+            seen.update([plan.action, *["replace"] * len(plan.replacement.disks), *["stop"] * len(plan.stop)])
+            written += [*(plan.disks if plan.action == "build" else ()), *plan.replacement.disks]
+            assert not ((plan.stop or plan.replacement.stop) and array.used_by)
+            assert plan.action != "format" or found.contents[plan.device].found is None
+        assert len(set(written)) == len(written)
+        for target in written:
+            contents = found.contents[target.name]
             assert not (target.system or target.used_by)
-            assert not (array.used_by or "elsewhere" in members) if target.array else not contents[target.name].claimed
-            assert contents[target.name].found is None or wipe_token(target.serial, contents[target.name]) in wipe
-    assert built > 400
+            assert contents.found is None or wipe_token(target.serial, contents) in declared.wipe
+            if target.array and target.name not in array.faulty:
+                assert not array.used_by and set(array.members) <= {each.name for each in written}
+            assert target.array or not contents.claimed
+    assert min(seen[kind] for kind in ("build", "keep", "format", "assemble", "replace", "stop")) > 5, seen
 
 
 def test_fstab_keeps_the_users_lines_and_has_one_of_ours():

@@ -22,3 +22,11 @@ local_storage_volumes:
 # gpunode_nvidia_repository: https://mirror.example/nvidia
 
 # gpunode_allow_reboot: true
+
+# Shared storage: the source of datasets, and where finished checkpoints are copied to.
+# shared_storage_mounts:
+#   - {source: "nas.example:/ml", mount: /mnt/nas}
+# shared_storage_datasets:
+#   - {name: imagenet, source: /mnt/nas/imagenet, destination: /data/imagenet}
+# shared_storage_checkpoints:
+#   - {name: runs, source: /data/checkpoints, destination: /mnt/nas/checkpoints}

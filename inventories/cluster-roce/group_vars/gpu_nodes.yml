@@ -26,3 +26,11 @@ local_storage_volumes:
 # These must match the switches. The priorities, PFC and NCCL's traffic class follow from them.
 roce_dscp: 26
 roce_cnp_dscp: 48
+
+# Shared storage: the source of datasets, and where finished checkpoints are copied to.
+# shared_storage_mounts:
+#   - {source: "nas.example:/ml", mount: /mnt/nas}
+# shared_storage_datasets:
+#   - {name: imagenet, source: /mnt/nas/imagenet, destination: /data/imagenet}
+# shared_storage_checkpoints:
+#   - {name: runs, source: /data/checkpoints, destination: /mnt/nas/checkpoints}
