@@ -162,7 +162,7 @@ def test_a_pulled_member_is_reported_replaced_and_rebuilt(guest, volumes):
         used.write(b"someone's data")
     guest.plug(4, bay=1)
     refused = volumes(DATA)
-    assert (refused.status, [token[:7] for token in tokens(refused)]) == (2, ["LAB0004"]), refused.output
+    assert (refused.changed, [token[:7] for token in tokens(refused)]) == ({"guest": 0}, ["LAB0004"]), refused.output
     assert volumes(DATA, wipe=tokens(refused)).status == 0
     finish_resync(guest)
     wait_for("the rebuild", lambda: guest.findings("storage.raid") == {}, 60)

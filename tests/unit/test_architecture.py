@@ -12,6 +12,7 @@ import yaml
 
 from lab import machines
 from lab.workspace import PROJECT
+from plugins.module_utils.apply import command
 from plugins.module_utils.cli.main import VERSION
 from support.simulation import provisioned
 
@@ -101,11 +102,21 @@ def test_the_engine_gives_the_same_answers_on_python_3_9(simulate):
         ".".join(path.relative_to(ENGINE.parent).with_suffix("").parts) for path in SOURCES if path.name != "module.py"
     ]
     program = f"import sys; sys.path.insert(0, {str(ENGINE.parent)!r}); import {', '.join(names)}; sys.exit(module_utils.cli.main.main())"
-    for command in (["check", "-v"], ["check", "--format", "junit"], ["plan"], ["run", "--dry-run"]):
+    for arguments in (["check", "-v"], ["check", "--format", "junit"], ["plan"], ["run", "--dry-run"]):
         old, new = (
-            subprocess.run([python, "-ISBc", program, *command, "--root", root], capture_output=True, text=True)
+            subprocess.run([python, "-ISBc", program, *arguments, "--root", root], capture_output=True, text=True)
             for python in (candidates[0], sys.executable)
         )
         assert (old.returncode, old.stdout, old.stderr) == (0, new.stdout, "")
     for module in (PROJECT / "plugins/modules").glob("*.py"):
         ast.parse(module.read_text(), feature_version=(3, 9))
+
+
+def test_the_command_that_is_installed_has_all_that_it_imports_and_no_more():
+    installed = {ENGINE / path.removeprefix(f"{command.PACKAGE}/") for path in command._sources(ENGINE)}
+    program = "import sys, pkgutil, plugins.module_utils.cli as cli\n"
+    program += "for each in pkgutil.iter_modules(cli.__path__): __import__(f'{cli.__name__}.{each.name}')\n"
+    program += "print(*(getattr(module, '__file__', None) for module in sys.modules.values()))"
+    loaded = subprocess.run([sys.executable, "-c", program], cwd=PROJECT, capture_output=True, text=True, check=True)
+    assert {Path(path) for path in loaded.stdout.split() if str(ENGINE) in path} < installed
+    assert not installed & {ENGINE / "module.py", ENGINE / "apply/transfer_services.py"}

@@ -119,6 +119,7 @@ def outcome(**changes):
         (outcome(error="/nas is not mounted"), "warn: last copied 60 s ago; /nas is not mounted"),
         (outcome(succeeded=None, began=NOW - 3 * 3600), "warn: no copy has finished in the 3 h since it began"),
         (outcome(destination="/elsewhere"), "warn: its checkpoints have never been copied away"),
+        (outcome(waiting={"last.pt": 1}), "warn: last.pt has been open or changing for over 60 min"),
         ("[", "warn: its checkpoints have never been copied away"),
     ],
 )
@@ -128,7 +129,7 @@ def test_sync(simulate, monkeypatch, stored, words):
     (finding,) = simulation.result("storage.sync", shared={"checkpoints": [RUNS]}).findings
     assert f"{finding.status}: {finding.message}" == words
     staged = simulation.statuses("storage.staged", shared={"datasets": [RUNS]})
-    assert (staged == {}) == words.endswith(" ago")
+    assert (staged == {}) == words.endswith((" ago", "60 min"))
 
 
 def test_a_masked_capture_hides_the_server_and_still_knows_its_share(simulate, gpunode, tmp_path):

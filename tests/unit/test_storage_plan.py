@@ -164,6 +164,9 @@ FAILED = degraded(faulty=("a",), contents={"a": MEMBER._replace(claimed=True)})
         (degraded(disk("e"), disk("f")), [], "", "name them by serial"),
         (degraded(disk("e"), contents={"e": DATA}), ["Se:d1"], "e", ""),
         (degraded(disk("e"), faulty=("a",)), [], "e", ""),
+        (degraded(disk("e"), contents={"e": DATA}), [], "", "add to local_storage_wipe: Se:d1"),
+        (degraded(disk("e", size=9 * 10**11)), [], "", "a replacement needs"),
+        (degraded(disk("e", serial="Sb", wwn="eui.b")), [], "", "two paths to one disk"),
         (FAILED, [], "", "add to local_storage_wipe: Sa:m1"),
         (FAILED, ["Sa:m1"], "a", ""),
     ],
@@ -177,9 +180,7 @@ def test_a_gap_is_filled_by_the_one_disk_that_can_be_meant(found, wipe, added, w
 @pytest.mark.parametrize(
     ("found", "changes", "words"),
     [
-        (degraded(disk("e"), contents={"e": DATA}), {}, "add to local_storage_wipe: Se:d1"),
-        (degraded(disk("e", size=9 * 10**11)), {}, "a replacement needs"),
-        (degraded(disk("e", serial="Sb", wwn="eui.b")), {}, "two paths to one disk"),
+        (degraded(disk("e"), contents={"e": DATA}), {"disks": {"serial": ["Se", "Sb", "Sc", "Sd"]}}, "wipe: Se:d1"),
         (survey(contents={"a": MEMBER}), {}, "only 1 of its 4 disks are here, too few to start it"),
         (survey(), {"swap": "1.1TB"}, "of swap would take over half"),
     ],
@@ -188,6 +189,13 @@ def test_more_refusals(found, changes, words):
     with pytest.raises(Refusal) as refusal:
         plan_storage(found, spec(**changes))
     assert words in str(refusal.value)
+
+
+def test_a_disk_that_another_volume_names_is_no_replacement():
+    volumes = [{"name": "data", "disks": {"model": "model", "count": 4}, "mount": "/data"}]
+    volumes += [{"name": "more", "disks": {"serial": "Se"}, "mount": "/more"}]
+    plans = plan_storage(degraded(disk("e")), parse_spec({"storage": {"volumes": volumes}}).storage)
+    assert [(plan.action, plan.replacement.disks) for plan in plans] == [("keep", ()), ("build", ())]
 
 
 def random_layout(chance):

@@ -53,7 +53,7 @@ def test_a_file_that_is_young_or_open_or_mapped_for_writing_waits(sync, tmp_path
     near = tmp_path / "near"
     fill(near, "open", "mapped", "read")
     os.utime(near / "read", (0, 0))
-    assert sync(settled=60).endswith("3 still being written"), "an old date, as cp -p leaves it, is not enough"
+    assert sync(settled=60).summary.endswith("3 not finished yet"), "an old date, as cp -p leaves it, is not enough"
     with open(near / "mapped", "r+b") as file:
         mapping = mmap.mmap(file.fileno(), 0)
     with open(near / "open", "a"), open(near / "read"), mapping:
@@ -61,6 +61,54 @@ def test_a_file_that_is_young_or_open_or_mapped_for_writing_waits(sync, tmp_path
         assert list(files(tmp_path / "far")) == ["read"]
     sync()
     assert files(tmp_path / "far") == files(near)
+
+
+def test_a_marker_waits_for_the_shards_that_it_vouches_for(sync, tmp_path):
+    fill(tmp_path / "near", "step-1/shard", "step-1/.metadata", "step-2/shard", "step-2/.metadata", "latest")
+    with open(tmp_path / "near/step-2/shard", "a"):
+        sync()
+    assert set(files(tmp_path / "far")) == {"step-1/shard", "step-1/.metadata"}
+    sync()
+    assert files(tmp_path / "far") == files(tmp_path / "near")
+
+
+def test_an_object_store_is_written_to_directly(tmp_path, monkeypatch):
+    (tmp_path / "conf").write_text("[store]\ntype = memory\n")
+    fill(tmp_path / "near", "model")
+    real_run, words = process.run, []
+    monkeypatch.setattr(process, "run", lambda argv, seconds: words.extend(argv) or real_run(argv, seconds))
+    job = nas_job(tmp_path)._replace(destination="store:bucket", rclone_config=f"{tmp_path}/conf")
+    assert checkpoints.sync(job, print).summary.startswith("1 file up to date")
+    assert ("copy" in words, "incoming" in str(words)) == (True, False)
+
+
+def test_a_name_that_changes_between_link_and_folder_overwrites_nothing(tmp_path):
+    near = tmp_path / "near"
+    fill(near, "step-1/model", "last/model")
+    (near / "best").symlink_to("step-1")
+    checkpoints.sync(nas_job(tmp_path), print)
+    (near / "best").unlink()
+    shutil.rmtree(near / "last")
+    fill(near, "best/model")
+    (near / "last").symlink_to("best")
+    checkpoints.sync(nas_job(tmp_path), print)
+    assert sorted(files(tmp_path / "far").values()) == ["best/model", "last/model", "step-1/model"]
+
+
+def test_no_copy_is_setuid(tmp_path):
+    job = dataset(tmp_path)
+    (tmp_path / "nas/a b").chmod(0o6755)
+    staging.stage(job, print)
+    checkpoints.sync(nas_job(tmp_path)._replace(source=job.source), print)
+    assert [(tmp_path / copy / "a b").stat().st_mode & 0o7777 for copy in ("far", "data/set")] == [0o755] * 2
+
+
+def test_a_link_that_leads_out_of_a_dataset_arrives_as_its_file(tmp_path):
+    job = dataset(tmp_path)
+    fill(tmp_path, "blobs/weights")
+    (tmp_path / "nas/model").symlink_to("../blobs/weights")
+    staging.stage(job, print)
+    assert (tmp_path / "data/set/model").read_text() == "blobs/weights"
 
 
 def nas_job(tmp_path):
@@ -88,9 +136,9 @@ def test_links_and_private_folders_arrive_as_they_are_and_only_once(tmp_path):
     fill(tmp_path / "near", "step-1/model", "line\nbreak")
     (tmp_path / "near/step-1").chmod(0o700)
     (tmp_path / "near/latest").symlink_to("step-1")
-    assert checkpoints.sync(nas_job(tmp_path), print).startswith("3 files copied")
+    assert checkpoints.sync(nas_job(tmp_path), print).summary.startswith("3 files copied")
     assert (os.readlink(tmp_path / "far/latest"), (tmp_path / "far/step-1").stat().st_mode & 0o777) == ("step-1", 0o700)
-    assert checkpoints.sync(nas_job(tmp_path), print).startswith("0 files copied")
+    assert checkpoints.sync(nas_job(tmp_path), print).summary.startswith("0 files copied")
 
 
 def test_a_failure_of_the_tool_is_an_error(tmp_path):

@@ -1,59 +1,66 @@
-"""Copies finished checkpoints away. Nothing at the far end is deleted, and no torn file gets its final name."""
+"""Decides which checkpoints are finished, and in which order they are copied away."""
 
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from ..errors import ChangeError
-from ..host import process
-from ..host.files import File, is_being_written, look_at, walk
+from ..host.files import NANO, File, is_being_written, look_at, walk
 from ..spec.model import Checkpoints
-from ..values import GIB, counted, format_size
+from ..values import GIB, MIB, counted, format_size, is_within
+from .far_end import Folder, Remote
 
 BATCH_FILES, BATCH_BYTES = 1000, 8 * GIB
-SECONDS = 86400.0
-NANO = 10**9
 OF_THE_VOLUME = ("lost+found", ".swap", ".fscache")  # root's, where the source is a whole volume
+LARGER_THAN_A_LOG = 64 * MIB
 
 
-def sync(job: Checkpoints, log: Callable[[str], object]) -> str:
+class Synced(NamedTuple):
+    summary: str
+    waiting: tuple[str, ...]  # large files that were passed over
+
+
+def sync(job: Checkpoints, log: Callable[[str], object]) -> Synced:
+    """One file's trouble does not stop the others, and is raised at the end."""
     os.makedirs(job.source, exist_ok=True)
     problems: list[object] = []
-    found = walk(job.source, lambda name: _is_excluded(job, name), problems.append)
-    # Oldest first: the file that marks a checkpoint as complete is written last, and so arrives last.
-    wanted = sorted((file for file in found if _is_wanted(job, file)), key=lambda file: file.changed_ns)
-    copied: list[File] = []
-    for batch in _batches(wanted):
-        if finished := [file for file in batch if _is_finished(job, file, problems)]:
-            log(f"copying {counted(len(finished), 'file')}, {format_size(sum(file.size for file in finished))}")
-            copied += (_upload if job.is_remote else _deliver)(job, finished, problems)
+    far_end = (Remote if job.is_remote else Folder)(job, problems)
+    found = walk(job.source, lambda name: name in OF_THE_VOLUME or _matches(name, job.exclude), problems.append)
+    wanted = sorted(filter(far_end.may_lack, found), key=lambda file: file.changed_ns)
+
+    def is_finished(file: File) -> bool:
+        return _is_finished(job, file, problems)
+
+    def send(files: Sequence[File]) -> Iterator[File]:
+        for batch in _batches(files):
+            if finished := list(filter(is_finished, batch)):
+                log(f"copying {counted(len(finished), 'file')}, {format_size(sum(file.size for file in finished))}")
+                yield from far_end.receive(finished, is_finished)
+
+    markers = {file for file in wanted if _matches(file.name, job.markers)}
+    copied = set(send([file for file in wanted if file not in markers]))
+    left = [file for file in wanted if file not in copied and file not in markers]
+    copied.update(send([file for file in wanted if file in markers and not any(_precedes(it, file) for it in left)]))
     if problems:
         raise ChangeError(f"{problems[0]}" + f" (and {len(problems) - 1} more)" * (len(problems) > 1))
     done = f"{counted(len(copied), 'file')} {'up to date' if job.is_remote else 'copied'}"
-    return f"{done}, {format_size(sum(file.size for file in copied))}; {len(wanted) - len(copied)} still being written"
+    return Synced(
+        f"{done}, {format_size(sum(file.size for file in copied))}; {len(wanted) - len(copied)} not finished yet",
+        tuple(file.name for file in left if file.size > LARGER_THAN_A_LOG),
+    )
 
 
-def _is_excluded(job: Checkpoints, name: str) -> bool:
-    spellings = (name, os.path.basename(name))
-    return name in OF_THE_VOLUME or any(fnmatchcase(each, glob) for glob in job.exclude for each in spellings)
+def _matches(name: str, globs: Sequence[str]) -> bool:
+    return any(fnmatchcase(spelling, glob) for glob in globs for spelling in (name, os.path.basename(name)))
 
 
-def _is_wanted(job: Checkpoints, file: File) -> bool:
-    """An object store has no links, and rclone itself finds what it already has."""
-    return not file.is_link if job.is_remote else not _is_copy(job, job.destination, file)
-
-
-def _is_copy(job: Checkpoints, folder: str, file: File) -> bool:
-    copy = look_at(folder, file.name)
-    if copy and copy.is_link and file.is_link:
-        return os.readlink(f"{folder}/{file.name}") == os.readlink(f"{job.source}/{file.name}")
-    # Some servers keep only whole seconds.
-    return copy is not None and (copy.size, copy.modified_ns // NANO) == (file.size, file.modified_ns // NANO)
+def _precedes(file: File, marker: File) -> bool:
+    """Whether the marker may vouch for the file."""
+    return file.changed_ns <= marker.changed_ns and is_within(f"/{file.name}", f"/{os.path.dirname(marker.name)}")
 
 
 def _batches(files: Sequence[File]) -> Iterator[list[File]]:
@@ -75,49 +82,3 @@ def _is_finished(job: Checkpoints, file: File, problems: list[object]) -> bool:
     except OSError as error:
         problems.append(error)
         return False
-
-
-def _deliver(job: Checkpoints, files: list[File], problems: list[object]) -> list[File]:
-    """Into a folder of this host's own first. A file that changed while it was read goes no further."""
-    incoming = f"{job.destination}/.gpunode-incoming-{os.uname().nodename}-{job.name}"
-    shutil.rmtree(incoming, ignore_errors=True)
-    os.makedirs(incoming, mode=0o700)
-    options = ["--links", "--perms", "--times", "--chmod=Du+rwx", "--timeout=1800", "--ignore-missing-args", "--from0"]
-    options += [f"--bwlimit={(job.bandwidth or 0) // 1024}", f"{job.source}/", f"{incoming}/"]
-    # A name that starts with # or ; would be read as a comment.
-    _run("rsync", options, "--files-from", "\0".join(f"./{file.name}" for file in files), problems)
-    whole = [file for file in files if _is_finished(job, file, problems) and _is_copy(job, incoming, file)]
-    for file in whole:
-        _publish(job, incoming, file)
-    shutil.rmtree(incoming)
-    return whole
-
-
-def _publish(job: Checkpoints, incoming: str, file: File) -> None:
-    *folders, _ = file.name.split("/")
-    for depth in range(1, len(folders) + 1):
-        inner = "/".join(folders[:depth])
-        os.makedirs(f"{job.destination}/{inner}", os.stat(f"{incoming}/{inner}").st_mode & 0o777, exist_ok=True)
-    if not file.is_link:
-        with open(f"{incoming}/{file.name}", "rb") as copy:
-            os.fsync(copy.fileno())
-    os.replace(f"{incoming}/{file.name}", f"{job.destination}/{file.name}")
-
-
-def _upload(job: Checkpoints, files: list[File], problems: list[object]) -> list[File]:
-    """An object appears only when it is whole, and rclone gives up on a file that changes while it is read."""
-    problems += [f"rclone can't be given the name {file.name!r}" for file in files if "\n" in file.name]
-    options = ["copy", "--no-traverse", "--retries=1", *[f"--config={job.rclone_config}"] * bool(job.rclone_config)]
-    options += [*[f"--bwlimit={job.bandwidth}b"] * bool(job.bandwidth), job.source, job.destination]
-    names = "".join(f"{file.name}\n" for file in files if "\n" not in file.name)
-    _run("rclone", options, "--files-from-raw", names, problems)
-    return files
-
-
-def _run(tool: str, options: list[str], list_flag: str, names: str, problems: list[object]) -> None:
-    with tempfile.NamedTemporaryFile(prefix="gpunode-") as listing:
-        listing.write(os.fsencode(names))
-        listing.flush()
-        ran = process.run([tool, f"{list_flag}={listing.name}", *options], SECONDS)
-    if not ran.ok:
-        problems.append(f"{tool} failed: {ran.complaint}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.resources
 import importlib.util
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -34,7 +35,7 @@ def converge(changes: Changes) -> None:
     # Ansible may itself be running from a virtual environment that won't last.
     python = getattr(sys, "_base_executable", sys.executable)
     engine = importlib.resources.files(main.__name__.removesuffix(".cli.main"))
-    sources = dict(_sources(engine, PACKAGE))
+    sources = _sources(engine)
     with changes.as_one(f"install the engine in {PACKAGE}"):
         for path, text in sources.items():
             changes.write(path, text)
@@ -56,9 +57,24 @@ def ensure_tools(site: Site) -> None:
         site.packages(site.facts()).ensure(["ipmitool"])
 
 
-def _sources(folder: Any, target: str) -> Iterator[tuple[str, str]]:
-    for entry in folder.iterdir():
-        if entry.is_dir():
-            yield from _sources(entry, f"{target}/{entry.name}")
-        elif entry.name.endswith(".py"):
-            yield f"{target}/{entry.name}", entry.read_bytes().decode()
+def _sources(engine: Any) -> dict[str, str]:
+    """What the command imports, and no more: each module brings different other files along."""
+    sources: dict[str, str] = {}
+    pending: set[tuple[str, ...]] = {("cli", "main")}
+    seen = set(pending)
+    while pending:
+        *folders, name = pending.pop()
+        path = "/".join((*folders, f"{name}.py"))
+        if (file := engine.joinpath(path)).is_file():
+            text = sources[f"{PACKAGE}/{path}"] = file.read_bytes().decode()
+            pending |= {(*folders, "__init__"), ("__init__",), *_imports(text, folders)} - seen
+            seen |= pending
+    return dict(sorted(sources.items()))
+
+
+def _imports(source: str, folders: list[str]) -> Iterator[tuple[str, ...]]:
+    for dots, module, names in re.findall(r"(?m)^ *from (\.+)([\w.]*) import (\([^)]*\)|.*)", source):
+        parent = (*folders[: len(folders) - len(dots) + 1], *filter(None, module.split(".")))
+        # From a file, or from a folder of them.
+        yield from filter(None, [parent])
+        yield from ((*parent, name) for name in re.findall(r"\w+", names) if len(parent) < 2)

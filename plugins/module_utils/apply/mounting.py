@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..errors import ChangeError
 from ..probes import mounts
+from ..values import holder_of
 from .site import Site
 from .system import reload_systemd
 
@@ -16,9 +17,14 @@ def ensure_mounted(site: Site, path: str, seconds: float, *options: str) -> None
     reload_systemd(changes, site.allow_disruption, FSTAB)
     if path in mounts.points(changes.host):
         return
+    # The plan could not see inside a filesystem that has been mounted above it since.
+    if changes.host.names(path):
+        raise ChangeError(f"{path} is not an empty folder, and mounting would hide what is there")
     changes.make_folder(path)
+    points = mounts.points(changes.host)
+    is_local = points.get(holder_of(path, points)) not in mounts.NETWORK_FILESYSTEMS
     # Should the mount be missing at some boot, not even root can fill the system disk through the bare folder.
-    if not changes.attempt(["chattr", "+i", path]).ok:
+    if is_local and not changes.attempt(["chattr", "+i", path]).ok:
         changes.run(["chmod", "0", path])
     changes.run(["mount", *options, "--target", path], seconds)
     if not changes.dry_run and path not in mounts.points(changes.host):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..errors import ChangeError, Refusal
 from ..host.process import find_tool
 from ..knowledge.distros import RHEL, family_of
-from ..plans.boot_files import foreign_source, with_entry
+from ..plans.boot_files import SHARED_MARK, entries, foreign_source, with_entry
 from ..plans.shared import SharedPlan, SharePlan, plan_shared
 from ..probes import mounts, shares
 from ..spec.model import SharedSpec, Volume
@@ -40,6 +40,9 @@ def converge(site: Site, spec: SharedSpec, volumes: Sequence[Volume]) -> SharedP
             _verify(site, share) if share.action == "verify" else _mount(site, share)
         except ChangeError as error:
             failures.append(f"mount {share.entry.path}: {error}")
+    for entry in entries(site.changes.contents(FSTAB)):
+        if entry.mark == SHARED_MARK and entry.path not in {share.mount for share in spec.mounts}:
+            site.changes.warn(f"{entry.path} is no longer declared: unmount it, and delete its line in {FSTAB}")
     if failures:
         raise ChangeError("\n".join(failures))
     return plan

@@ -13,9 +13,11 @@ from ..host import process
 from ..host.base import Ran
 from ..spec.model import Dataset
 from ..values import counted, format_size, integer
+from .far_end import RSYNC_OPTIONS
 
 # --update: a file that is newer here stays. Nothing is ever deleted.
-RSYNC = ("rsync", "--recursive", "--links", "--perms", "--times", "--update", "--chmod=Du+rwx", "--timeout=1800")
+# A link that leads out of the dataset, as in a model hub's cache, arrives as the file that it names.
+RSYNC = ("rsync", "--recursive", *RSYNC_OPTIONS, "--owner", "--group", "--update", "--copy-unsafe-links")
 SECONDS = 30 * 86400.0
 PROGRESS_SECONDS = 30.0
 KEPT_FREE = 0.05  # of the volume, for checkpoints
@@ -29,7 +31,8 @@ def stage(job: Dataset, log: Callable[[str], object]) -> str:
     # A volume's own top folder is there from the start, and its parent is another filesystem.
     is_top = os.path.ismount(job.destination)
     work = f"{job.destination}/.gpunode-staging" if is_top else f"{parent}/.{name}.staging"
-    target = job.destination if os.path.exists(job.destination) else f"{work}/dataset"
+    is_there = is_top or (os.path.exists(job.destination) and os.listdir(job.destination))
+    target = job.destination if is_there else f"{work}/dataset"
     shutil.rmtree(f"{work}/files", ignore_errors=True)  # what a killed rsync was writing
     os.makedirs(f"{work}/files")
     ends = (f"{job.source}/", f"{target}/")

@@ -69,17 +69,10 @@ def _schedule(changes: Changes, what: str, *alternatives: tuple[str, ...]) -> No
 def _keep_for_boot(site: Site, spec: StorageSpec) -> None:
     """The other volumes are kept too, so that their disks are never taken. Approvals are not: a boot wipes nothing."""
     changes = site.changes
-    earlier = spec_from_text(changes.contents(KEPT) or "{}", KEPT).storage.volumes
-    # A call for other volumes leaves these alone.
-    taken = {word for volume in spec.volumes for word in (volume.name, volume.mount)}
-    volumes = sorted(
-        (*(volume for volume in earlier if not taken & {volume.name, volume.mount}), *spec.volumes),
-        key=lambda volume: volume.mount.count("/"),
-    )
-    if not any(volume.ephemeral for volume in volumes):
+    if not any(volume.ephemeral for volume in spec.volumes):
         remove_unit(changes, SERVICE)
         return changes.remove(KEPT)
     command.converge(changes)
-    changes.write(KEPT, spec_as_text(Spec(storage=StorageSpec(tuple(volumes)))))
+    changes.write(KEPT, spec_as_text(Spec(storage=StorageSpec(spec.volumes))))
     install_unit(changes, site.allow_disruption, SERVICE, UNIT)
     return enable_service(changes, SERVICE, start=False)

@@ -8,6 +8,7 @@ from ..errors import Refusal
 from ..host.base import Host
 from ..host.changes import Changes
 from ..host.process import find_tool
+from ..probes import space
 from ..values import release_key
 from .consent import objection
 
@@ -36,6 +37,9 @@ def reload_systemd(changes: Changes, allow_disruption: bool, path: str) -> None:
         return
     if why := objection(host, allow_disruption, only_containers=True):
         changes.warn(f"systemd has yet to read {path}, because {why}")
+    elif dead := [share.path for share in space.probe_shared(host) if share.problem]:
+        # systemd looks at each mount point in fstab, and would stand still meanwhile.
+        changes.warn(f"systemd has yet to read {path}, because {dead[0]} does not answer")
     else:
         changes.run(RELOAD.split())
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import pwd
 from collections.abc import Callable
 
 from ..errors import ChangeError, GpunodeError, InputError, Refusal
@@ -32,11 +31,17 @@ def run(host: LiveHost, name: str, log: Callable[[str], object]) -> None:
         outcome = _keep(host, name, Outcome(job.source, job.destination, began=now))
     try:
         job = _on_their_mounts(host, job)
-        summary = staging.stage(job, log) if isinstance(job, Dataset) else checkpoints.sync(job, log)
+        if isinstance(job, Dataset):
+            if not host.names(job.destination):  # as on an ephemeral volume that came back blank
+                outcome = _keep(host, name, outcome._replace(succeeded=None, error=None))
+            summary, waiting = staging.stage(job, log), tuple[str, ...]()
+        else:
+            summary, waiting = checkpoints.sync(job, log)
     except (GpunodeError, Gap, OSError) as error:
         _keep(host, name, outcome._replace(error=str(error)))
         raise ChangeError(f"{name}: {error}") from None
-    _keep(host, name, outcome._replace(succeeded=now, error=None, summary=summary))
+    since = {file: outcome.waiting.get(file, now) for file in waiting}
+    _keep(host, name, outcome._replace(succeeded=now, error=None, summary=summary, waiting=since))
     log(summary)
 
 
@@ -45,7 +50,7 @@ def _job(host: LiveHost, name: str) -> Job:
     if name not in jobs:
         raise InputError(f"{KEPT} has no {name!r}; {suggestion(name, jobs) if jobs else 'shared_storage writes it'}")
     job = jobs[name]
-    if job.user not in (str(os.geteuid()), pwd.getpwuid(os.geteuid()).pw_name):
+    if str(os.geteuid()) not in (job.user, host.run("id", "--user", str(job.user)).out.strip()):
         raise InputError(f"{name} is copied as the user {job.user}: run `systemctl start {job.unit}`")
     return job
 

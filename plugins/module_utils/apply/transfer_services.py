@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 
+from ..errors import Refusal
 from ..facts.transfers import FOLDER, outcome_file
 from ..host.base import Host
 from ..host.process import find_tool
@@ -73,6 +74,8 @@ def converge(site: Site, spec: SharedSpec, volumes: Sequence[Volume]) -> None:
     )
     for job in spec.jobs:
         require_account(changes.host, job.name, job.user)
+    for dataset in spec.datasets:
+        _refuse_mixing(changes.host, dataset)
     _remove_others(site, spec)
     if not spec.jobs:
         changes.remove(KEPT)
@@ -94,6 +97,15 @@ def _user(host: Host, job: Job, volumes: Sequence[Volume]) -> str:
     owners = {volume.mount: volume.owner for volume in volumes}
     top = holder_of(job.destination if isinstance(job, Dataset) else job.source, [*mounts.points(host), *owners])
     return job.user or owners.get(top) or host.run("stat", "--format=%u", top).out.strip() or "0"
+
+
+def _refuse_mixing(host: Host, job: Dataset) -> None:
+    last = outcome_of(host, job.name)
+    if last and last.destination == job.destination and last.source != job.source and host.names(job.destination):
+        raise Refusal(
+            f"{job.name}: {job.destination} was staged from {last.source}, and would become a mixture. "
+            "Move it away first. If the data has only moved, give the dataset a new name"
+        )
 
 
 def _remove_others(site: Site, spec: SharedSpec) -> None:

@@ -135,6 +135,7 @@ class Mask:
 
     def _outcome(self, text: str) -> str:
         text = re.sub(r'(?<="error": ").*(?=")', MASKED, text)
+        text = re.sub(r'(?m)(?<=^    ").*(?=": \d+)', lambda name: self._alias(name[0].encode()), text)
         return self._declarations(text)
 
 

@@ -22,9 +22,11 @@ def shared(facts: Facts, spec: Spec) -> Iterator[Finding]:
     storage = need(facts.storage, "storage")
     for share in spec.shared.mounts:
         mount, expected = storage.mount_at(share.mount), share.source or "gpfs"
-        if mount is None:
+        if mount is None and share.mount in storage.automounts:
+            yield skipped("it is mounted on demand, and is not in use", share.mount)
+        elif mount is None:
             yield failed(share.mount, "not mounted", expected, "it is not mounted", "Check its server, and mount it.")
-        elif not is_share(mount, share) or (mount.read_only and not share.read_only):
+        elif not is_share(mount, share) or (mount.read_only and not share.is_read_only):
             observed = mount.source + ", read-only" * mount.read_only
             yield failed(share.mount, observed, expected, f"it is {observed}", "Mount it anew, or mend the spec.")
     servers = {mount.path: mount.server for mount in storage.mounts if mount.server}
@@ -63,7 +65,11 @@ def sync(facts: Facts, spec: Spec) -> Iterator[Finding]:
         observed = (
             f"last copied {ago} ago" if outcome.succeeded else f"no copy has finished in the {ago} since it began"
         )
-        if outcome.error or outcome.age > job.stale_after:
+        held = [name for name, since in outcome.waiting.items() if (outcome.succeeded or 0) - since > job.stale_after]
+        if held and not outcome.error:
+            message = f"{held[0]} has been open or changing for over {format_duration(job.stale_after)}"
+            yield warned(job.name, "never finished", expected, message, "Shorten `settled`, or `exclude` the file.")
+        elif outcome.error or outcome.age > job.stale_after:
             yield warned(job.name, observed, expected, "; ".join(filter(None, (observed, outcome.error))), remedy)
         else:
             yield passed(job.name, observed, expected)

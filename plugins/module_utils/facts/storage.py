@@ -69,6 +69,7 @@ class Storage(NamedTuple):
     arrays: tuple[Array, ...] = ()
     mounts: tuple[Mount, ...] = ()
     data_folders: tuple[str, ...] = ()  # such as /data and /scratch, where the host has them
+    automounts: tuple[str, ...] = ()  # those that are idle
 
     def mount_at(self, path: str) -> Mount | None:
         return next((mount for mount in reversed(self.mounts) if mount.path == path), None)

@@ -17,6 +17,7 @@ class Outcome(NamedTuple):
     succeeded: int | None = None  # the start of the last attempt that did; all that was ready by then is copied
     error: str | None = None  # the last attempt's
     summary: str | None = None
+    waiting: dict[str, int] = {}  # noqa: RUF012 (large files that every pass since then has found unfinished)
     age: int = 0  # seconds from the last success, or else from the first attempt, until it was read
 
 

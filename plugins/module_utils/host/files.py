@@ -9,6 +9,8 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+NANO = 10**9
+
 
 class File(NamedTuple):
     """Two that are equal have the same contents: no write leaves the change time as it was."""

@@ -10,6 +10,7 @@ from ..spec.model import Volume
 from ..values import unescape
 
 MARK = "x-gpunode."  # mount ignores options that start with x-
+SHARED_MARK = f"{MARK}shared"
 # A missing array must not stop the boot, nor hold it up for long. nofail alone would let jobs start before the mount.
 BOOT_OPTIONS = ("nofail", "x-systemd.device-timeout=60s", "x-systemd.before=local-fs.target")
 

@@ -36,7 +36,8 @@ def _by_path(survey: Survey, volume: Volume, taken: dict[str, str]) -> list[Disk
 
 def _by_description(survey: Survey, spec: StorageSpec, volume: Volume, taken: dict[str, str]) -> list[Disk]:
     others = {other.name for other in spec.volumes} - {volume.name}
-    named = set(survey.paths.values())
+    naming = [other.disks for other in spec.volumes if other.disks.names_them and not volume.disks.names_them]
+    named = {*survey.paths.values(), *(d.name for d in survey.storage.disks if any(it.admits(d) for it in naming))}
     return [
         disk
         for disk in survey.storage.disks

@@ -49,14 +49,24 @@ def plan_replacement(
         return Replacement()
     if len(offered) > vacancies:
         return Replacement(lacking=vacancies, advice=f"More than that match, so name them by serial: {labels(offered)}")
-    needed = array.member_size + SUPERBLOCK_ROOM if array and array.member_size else min(disk.size for disk in own)
-    if small := [disk for disk in offered if disk.size < needed]:
-        raise Refusal(f"a replacement needs {format_size(needed)}, more than there is on {labels(small)}")
-    wipe, lacking = require_writable(survey, spec, offered), vacancies - len(offered)
+    try:
+        _require_size(offered, array, own)
+        wipe, lacking = require_writable(survey, spec, offered), vacancies - len(offered)
+    except Refusal as refusal:
+        # A disk that only resembles the members may have nothing to do with them, and must not keep the data offline.
+        if volume.disks.names_them:
+            raise
+        return Replacement(lacking=vacancies, advice=f"What might replace it is refused: {refusal}")
     stop = tuple(sorted({disk.array for disk in offered if disk.array}))
     names = {disk.name for disk in offered}
     disks = tuple(disk for disk in matched if disk.name in names)
     return Replacement(disks, stop, wipe, lacking, _advice(survey, dropped) if lacking else None)
+
+
+def _require_size(offered: list[Disk], array: Array | None, own: tuple[Disk, ...]) -> None:
+    needed = array.member_size + SUPERBLOCK_ROOM if array and array.member_size else min(disk.size for disk in own)
+    if small := [disk for disk in offered if disk.size < needed]:
+        raise Refusal(f"a replacement needs {format_size(needed)}, more than there is on {labels(small)}")
 
 
 def _released(disk: Disk, array: Array | None) -> Disk:

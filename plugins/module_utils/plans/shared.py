@@ -11,7 +11,7 @@ from ..errors import Refusal
 from ..facts.storage import SYSTEM_MOUNTS, Mount, Places
 from ..spec.model import Dataset, Job, Share, SharedSpec, Volume
 from ..values import holder_of
-from .boot_files import MARK, Entry, entries, foreign_source
+from .boot_files import SHARED_MARK, Entry, entries, foreign_source
 
 # With bg, a server that is down at boot is mounted when it is back.
 NFS = ("hard", "bg")
@@ -25,6 +25,9 @@ OPPOSITES = {
     "noatime": ("atime", "relatime", "strictatime"),
     "nosuid": ("suid",),
     "nodev": ("dev",),
+    "ro": ("rw",),
+    "vers": ("nfsvers",),
+    "proto": ("tcp", "udp", "rdma"),
 }
 
 
@@ -123,8 +126,9 @@ def _plan_share(places: Places, share: Share) -> SharePlan:
         return SharePlan(Entry(share.source or "GPFS", share.mount, "gpfs", ()), "verify")
     defaults = [*(_nfs_options(share) if share.type == "nfs" else LUSTRE), *["ro"] * share.read_only, *EVERY_MOUNT]
     said = {option.partition("=")[0] for option in share.mount_options}
-    kept = (option for option in defaults if not said & {option.partition("=")[0], *OPPOSITES.get(option, ())})
-    entry = Entry(str(share.source), share.mount, str(share.type), (*kept, *share.mount_options, f"{MARK}shared"))
+    names = {option: option.partition("=")[0] for option in defaults}
+    kept = (option for option, name in names.items() if not said & {name, *OPPOSITES.get(name, ())})
+    entry = Entry(str(share.source), share.mount, str(share.type), (*kept, *share.mount_options, SHARED_MARK))
     return SharePlan(entry, "keep" if share.mount in places.points else "mount")
 
 

@@ -60,12 +60,13 @@ def probe(host: Host) -> Storage:
         _disk(host, name, usage) for name in names if not name.startswith(("md", "dm-", "zram", "ram", "sr", "fd"))
     )
     arrays = (_array(host, name, usage, names) for name in names if name.startswith("md"))
-    return Storage(tuple(filter(None, disks)), tuple(filter(None, arrays)), mounted, _data_folders(host))
-
-
-def _data_folders(host: Host) -> tuple[str, ...]:
-    """Where data usually is. Only a plain folder is opened: a link or a mount could lead to a dead server."""
     points = mounts.points(host)
+    idle = tuple(path for path, kind in points.items() if kind == "autofs" and not path.startswith("/proc/"))
+    return Storage(tuple(filter(None, disks)), tuple(filter(None, arrays)), mounted, _data_folders(host, points), idle)
+
+
+def _data_folders(host: Host, points: dict[str, str]) -> tuple[str, ...]:
+    """Where data usually is. Only a plain folder is opened: a link or a mount could lead to a dead server."""
     paths = (f"/{name}" for name in DATA_FOLDERS if name in host.names("/"))
     return tuple(path for path in paths if path in points or (not host.link(path) and host.names(path)))
 

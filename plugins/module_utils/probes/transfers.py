@@ -20,6 +20,7 @@ def outcome_of(host: Host, name: str) -> Outcome | None:
         error, summary = (str(stored[key])[:500] if stored[key] else None for key in ("error", "summary"))
         age = int(host.identity().now - (succeeded or began))
         outcome = Outcome(str(stored["source"]), str(stored["destination"]), began, succeeded or None, error, summary)
-        return outcome._replace(age=age) if stored["format"] == FORMAT else None
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+        waiting = {name[:500]: int(since) for name, since in list(stored.get("waiting", {}).items())[:20]}
+        return outcome._replace(age=age, waiting=waiting) if stored["format"] == FORMAT else None
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
         return None

@@ -75,6 +75,12 @@ class Selector(NamedTuple):
         )
 
     @property
+    def names_them(self) -> bool:
+        """Whether it says which disks, and not only what they are like."""
+        names = (*self.paths, *self.serial, *self.wwn)
+        return bool(names) and not any(sign in name for name in names for sign in "*?[")
+
+    @property
     def total(self) -> int:
         return len(self.paths) or self.count or 0
 
@@ -123,6 +129,10 @@ class Share(NamedTuple):
     read_only: bool = False
     mount_options: tuple[str, ...] = ()
 
+    @property
+    def is_read_only(self) -> bool:
+        return "ro" in self.mount_options or (self.read_only and "rw" not in self.mount_options)
+
 
 class Dataset(NamedTuple):
     name: str
@@ -145,6 +155,16 @@ class Checkpoints(NamedTuple):
     stale: int | None = None
     bandwidth: int | None = None  # bytes a second
     exclude: tuple[str, ...] = ("*.tmp", "*.part", "*.partial")
+    # What PyTorch, DeepSpeed, Megatron, Orbax, Transformers and others write to say that a checkpoint is complete.
+    markers: tuple[str, ...] = (
+        ".metadata",
+        "latest",
+        "latest_*.txt",
+        "commit_success.txt",
+        "trainer_state.json",
+        "done",
+        "_SUCCESS",
+    )
     rclone_config: str | None = None
 
     @property

@@ -44,7 +44,7 @@ def _share(value: Any) -> Share:
     for key in NFS_ONLY if kind != "nfs" else ():
         if getattr(share, key) != Share._field_defaults[key]:
             raise Invalid(f"is for NFS, not {kind}", (key,))
-    if {"soft", "softerr"} & set(share.mount_options) and not share.read_only:
+    if {"soft", "softerr"} & set(share.mount_options) and not share.is_read_only:
         raise Invalid("a soft mount can corrupt what is written to it, so it needs `read_only`", ("mount_options",))
     return share._replace(type=kind)
 
@@ -78,6 +78,7 @@ _shared_fields = record(
             stale=duration,
             bandwidth=_bandwidth,
             exclude=listing(text()),
+            markers=listing(text()),
             rclone_config=absolute_path,
         )
     ),

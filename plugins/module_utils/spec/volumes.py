@@ -50,7 +50,7 @@ def _selector(value: Any) -> Selector:
     if bool(selector.paths) == described:
         raise Invalid("must be a list of device paths, or choose by model, serial, wwn, transport or size")
     named = selector.paths or selector.serial or selector.wwn
-    if selector.count is None and (not named or any(sign in name for name in named for sign in "*?[")):
+    if selector.count is None and not selector.names_them:
         raise Invalid("needs `count`: how many disks must match")
     if selector.paths and selector.count not in (None, len(selector.paths)):
         raise Invalid(f"names {len(selector.paths)} paths but a count of {selector.count}")
