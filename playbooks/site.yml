@@ -15,6 +15,10 @@
             preflight_provisioning: "{{ ansible_role_names | gpunode.toolkit.tagged(ansible_run_tags, ansible_skip_tags) }}"
           tags: [preflight, always]
 
+        - name: Host tuning
+          ansible.builtin.import_role: {name: gpunode.toolkit.host_tuning}
+          tags: [host_tuning]
+
         - name: NVIDIA driver
           ansible.builtin.import_role: {name: gpunode.toolkit.nvidia_driver}
           tags: [nvidia_driver]

@@ -4,11 +4,16 @@ DOCUMENTATION = r"""
 module: rdma_stack
 short_description: Install RDMA's user space where there is an RDMA adapter
 description:
-  - Installs the distribution's rdma-core and iproute2. An installed OFED or DOCA is left alone.
+  - Installs the distribution's rdma-core, iproute2 and ethtool. An installed OFED or DOCA is left alone.
 extends_documentation_fragment:
   - gpunode.toolkit.common
   - gpunode.toolkit.common.proxy
   - gpunode.toolkit.common.disruption
+options:
+  lldp:
+    description: Also install and start lldpd, which tells what switch each port is cabled to.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -35,11 +40,11 @@ from ..module_utils.module import DISRUPTION, PROXY, Options, run_module
 
 
 def step(changes: Changes, options: Options) -> Options:
-    return {"plan": rdma.converge(Site.of(changes, options))}
+    return {"plan": rdma.converge(Site.of(changes, options), options["lldp"])}
 
 
 def main() -> None:
-    run_module({**PROXY, **DISRUPTION}, step)
+    run_module({"lldp": {"type": "bool", "default": False}, **PROXY, **DISRUPTION}, step)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ module: roce_qos
 short_description: Set PFC, ECN and DSCP trust on RoCE ports
 description:
   - Reads each port, changes what differs, reads it back, and keeps the settings in C(/etc/gpunode/roce.json).
-  - A change of PFC bounces the link, so it waits while the GPUs are in use.
+  - Writes the matching switch settings to C(/etc/gpunode/switches), for review.
+  - A change of PFC or of the MTU bounces the link, so it waits while the GPUs are in use.
 extends_documentation_fragment:
   - gpunode.toolkit.common
   - gpunode.toolkit.common.disruption
@@ -34,6 +35,15 @@ options:
         carries the default route, a network mount or Ansible's connection.
     type: list
     elements: str
+  mtu:
+    description: The ports' MTU. It is left alone if not given.
+    type: int
+  stall_guard:
+    description: For how many milliseconds a stalled NIC may pause the switch; 100 if not given.
+    type: int
+  source_routing:
+    description: V(false) leaves ARP and routes alone. Otherwise they are set for ports that share a subnet.
+    type: bool
   hcas:
     description: The RDMA devices that count as compute ports, where the topology should not decide.
     type: list
@@ -88,8 +98,8 @@ def step(changes: Changes, options: Options) -> Options:
 
 def main() -> None:
     options = {
-        **{name: {"type": "int"} for name in ("dscp", "priority", "cnp_dscp", "cnp_priority")},
-        **{name: {"type": "bool"} for name in ("pfc", "ecn")},
+        **{name: {"type": "int"} for name in ("dscp", "priority", "cnp_dscp", "cnp_priority", "mtu", "stall_guard")},
+        **{name: {"type": "bool"} for name in ("pfc", "ecn", "source_routing")},
         **{name: {"type": "list", "elements": "str"} for name in ("interfaces", "hcas")},
     }
     run_module({**options, **DISRUPTION}, step)

@@ -11,7 +11,12 @@ from ..module_utils.values import counted, printable
 # Worst first.
 FAILING = ("unreachable", "failed", "refused", "not ready", "undecided")
 STATES = (*FAILING, "reboot pending", "not verified", "not reached", "ready")
-WITH_NOTES = ("local_storage_result", "shared_storage_mounts_result", "shared_storage_transfers_result")
+WITH_NOTES = (
+    "host_tuning_result",
+    "local_storage_result",
+    "shared_storage_mounts_result",
+    "shared_storage_transfers_result",
+)
 
 
 class Ending(NamedTuple):

@@ -7,12 +7,14 @@ from pathlib import Path
 from .workspace import SLIM, built, run, say
 
 BASE = "systemd systemd-sysv dbus python3 openssh-server sudo procps"
-STORAGE_AND_RDMA = "rdma-core ibverbs-providers ibverbs-utils iproute2 infiniband-diags mdadm xfsprogs e2fsprogs"
+STORAGE_AND_RDMA = (
+    "rdma-core ibverbs-providers ibverbs-utils iproute2 ethtool infiniband-diags mdadm xfsprogs e2fsprogs"
+)
 DEBIANS_DRIVER = "nvidia-kernel-dkms nvidia-smi libcuda1 nvidia-persistenced linux-headers-amd64"
 # What each has installed, and what it has on offer from a folder, as a distribution's mirror would.
 IMAGES = {
     "base": (BASE, STORAGE_AND_RDMA),
-    "cluster": (f"{BASE} dnf rpm iproute2 slurmctld slurmd slurm-client munge", "htop"),
+    "cluster": (f"{BASE} dnf rpm iproute2 slurmctld slurmd slurm-client munge", "htop fio stress-ng"),
     "driver": (f"{BASE} linux-image-amd64 tiny-initramfs", DEBIANS_DRIVER),
 }
 

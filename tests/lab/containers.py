@@ -91,7 +91,7 @@ class Fleet:
                 "--label",
                 self.label,
             ),
-            *("--network", "none", "--systemd", "always", "--cap-add", "AUDIT_WRITE,NET_ADMIN"),
+            *("--network", "none", "--shm-size", "1g", "--systemd", "always", "--cap-add", "AUDIT_WRITE,NET_ADMIN"),
             *("--security-opt", "unmask=/sys/firmware:/sys/dev/block", "--security-opt", "label=disable"),
             *(f"--volume={source}:{target}" for target, source in mounts.items()),
             f"--volume={repository()}:/srv/nvidia:ro",

@@ -12,7 +12,7 @@ FILES = Path(__file__).with_name("guest_files")
 PACKAGES = """
     linux-image-amd64 linux-headers-amd64 make initramfs-tools zstd systemd-sysv udev dbus kmod procps openssh-server
     python3 iproute2 pciutils e2fsprogs xfsprogs mdadm rdma-core ibverbs-providers ibverbs-utils fdisk
-    lvm2 nfs-common nfs-kernel-server cachefilesd rsync ethtool perftest openmpi-bin
+    lvm2 nfs-common nfs-kernel-server cachefilesd rsync ethtool perftest openmpi-bin iputils-ping fio stress-ng
 """.split()  # noqa: SIM905
 # The initramfs is built once, at the end, not by each package that asks.
 NO_INITRAMFS = "dpkg-divert --local --rename {} /usr/sbin/update-initramfs"

@@ -72,8 +72,16 @@ class Nic(Function):
     state: str = "4: ACTIVE"
     vendor_driver: bool = False  # OFED's, with its ECN files
     vpd: bytes = b""
+    mtu: int = 9000
+    subnet: int | None = None  # the third byte of its address; by default its own number
+    counters: dict[str, int] = field(default_factory=dict)  # by the names of sysfs and ethtool
     interface: str = ""
     hca: str = ""
+
+    @property
+    def ipv4(self) -> tuple[int, ...]:
+        number = int(self.hca[5:])
+        return (198, 18, number, 1) if self.subnet is None else (198, 18, self.subnet, number + 1)
 
 
 @dataclass

@@ -48,6 +48,7 @@ def write_driver(tree, machine):
             f"Model: \t\t {gpu.name}\nGPU UUID: \t {gpu.uuid}\nBus Location: \t {gpu.address}\nDevice Minor: \t {minor}"
         )
         tree.write(f"/proc/driver/nvidia/gpus/{gpu.address}", information=about)
+    tree.write("/etc/security/limits.d", **{"90-gpunode.conf": "* - memlock unlimited"})
     tree.write("/lab/bin", systemctl="#!/bin/sh\necho active")
     if any(function.pci_class == "0680" for function in machine.functions()):
         tree.write("/lab/bin", **{"nv-fabricmanager": f"#!/bin/sh\necho 'Fabric Manager version is : {version}'"})

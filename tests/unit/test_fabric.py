@@ -1,13 +1,18 @@
 """Rails, RoCE and nccl.conf. The real dcb has its turn in the guest."""
 
+import json
+import re
+
 import pytest
 
 from lab import machines
 from plugins.module_utils.apply import roce
 from plugins.module_utils.errors import ChangeError, Refusal
 from plugins.module_utils.host.changes import Changes
+from plugins.module_utils.output import switches
+from plugins.module_utils.parsers import mlnx_qos
 from plugins.module_utils.plans.nccl import plan_nccl, values_in, with_block
-from plugins.module_utils.plans.rails import compute_ports
+from plugins.module_utils.plans.rails import compute_ports, pair_rails
 from plugins.module_utils.plans.roce import plan_roce
 from plugins.module_utils.spec.model import Roce
 from plugins.module_utils.spec.parse import parse_spec
@@ -56,7 +61,7 @@ def test_qos_is_applied_once_and_drift_is_found_and_restored(simulate):
     promised = converge(simulation, dry_run=True)[1]
     assert len(simulation.statuses("net.qos", roce={})) == 8
     assert converge(simulation)[1] == promised
-    assert simulation.facts().roce.ports["enp65s0f0"] == ((3,), ((26, 3), (48, 6)), (3,), 48, 106)
+    assert simulation.facts().roce.ports["enp65s0f0"] == ((3,), ((26, 3), (48, 6)), (3,), 48, 106, 106, 100)
     assert (converge(simulation)[1], simulation.statuses("net.qos")) == ([], {})
 
     (simulation.root / "sys/class/net/enp65s0f0/ecn/roce_rp/enable/3").write_text("0")
@@ -77,7 +82,9 @@ def test_what_a_nic_cannot_do_is_reported(simulate):
     machine.rails[0].vendor_driver = False
     machine.files["/lab/dcb/enp65s0f0"] = None
     simulation = simulate(machine)
-    assert converge(simulation)[0].unsupported == {"enp65s0f0": ["PFC", "DSCP map", "ECN", "CNP DSCP"]}
+    assert converge(simulation)[0].unsupported == {
+        "enp65s0f0": ["PFC", "DSCP map", "ECN", "CNP DSCP", "forced traffic class"]
+    }
     assert simulation.statuses("net.qos") == {"mlx5_0:1": "warn"}
 
 
@@ -108,3 +115,101 @@ def test_the_sites_own_lines_stay_below_the_block():
     conf = with_block(with_block(theirs, {"NCCL_IB_HCA": "=old"}), {"NCCL_IB_TC": "106"})
     assert conf.endswith(theirs)
     assert values_in(conf) == {"NCCL_DEBUG": "INFO", "NCCL_IB_TC": "106"}
+
+
+def test_a_change_of_mtu_waits_like_one_of_pfc_and_is_no_flap(simulate):
+    machine = machines.hgx_h100()
+    machine.rails[1].mtu = 1500
+    machine.files.update({"/proc/77/comm": "python", "/proc/77/fd/0": "", "/run/gpunode/counters.json": "{}"})
+    simulation, jumbo = simulate(machine), Roce(mtu=9000, pfc=False)
+    (simulation.root / "proc/77/fd/5").symlink_to("/dev/nvidia3")
+    assert [item.partition(",")[0] for item in converge(simulation, jumbo)[0].pending] == ["the MTU on enp85s0f0"]
+    assert simulation.statuses("net.mtu") == {"mlx5_3:1": "fail"}
+    assert (simulation.root / "run/gpunode/counters.json").exists()
+    converge(simulation, jumbo, allow_disruption=True)
+    assert simulation.statuses("net.mtu") == {}
+    assert not (simulation.root / "run/gpunode/counters.json").exists()
+
+
+def test_a_port_that_lacks_only_the_safeguards_warns(simulate):
+    simulation = simulate(machines.hgx_h100())
+    converge(simulation)
+    (simulation.root / "lab/ethtool/enp65s0f0/pfc-prevention-tout").write_text("8000\n")
+    assert simulation.statuses("net.qos") == {"mlx5_0:1": "warn"}
+
+
+MLNX_QOS = """#!/bin/sh
+# Stand-in for mlnx_qos, which keeps what it is told.
+PATH=/usr/bin:/bin state=${0%/bin/*}/dcb/$2
+[ $# -gt 2 ] && { echo "$3 $4" >>"$state/told"; exit; }
+touch "$state/told"
+grep -q trust "$state/told" && echo "Priority trust state: dscp" || echo "Priority trust state: pcp"
+sed -n 's/^--dscp2prio set,\\(.*\\),\\(.*\\)/\\tprio:\\2 dscp:\\1,/p' "$state/told"
+printf '\\tprio:0 dscp:07,06,\\n\\tenabled     '
+{ echo 0,0,0,0,0,0,0,0; sed -n 's/^--pfc //p' "$state/told"; } | tail -n 1 | sed 's/,/   /g'
+"""
+
+
+def test_mlnx_qos_does_the_work_where_there_is_no_dcb(simulate):
+    machine = machines.hgx_h100()
+    machine.files.update({"/lab/bin/dcb": None, "/lab/bin/mlnx_qos": MLNX_QOS})
+    simulation = simulate(machine)
+    assert "mlnx_qos -i enp65s0f0 --pfc 0,0,0,1,0,0,0,0" in converge(simulation)[1]
+    assert simulation.facts().roce.ports["enp65s0f0"][:2] == ((3,), ((6, 0), (7, 0), (26, 3), (48, 6)))
+    assert (converge(simulation)[1], simulation.statuses("net.qos")) == ([], {})
+
+
+def test_mlnx_qos_of_a_real_host(captures):
+    assert mlnx_qos.parse((captures / "infiniband/roce-qos.txt").read_text()).pfc == (5,)
+
+
+@pytest.mark.parametrize("describe", [machines.hgx_h100, machines.hgx_a100])
+def test_each_gpu_gets_a_rail_of_its_own(simulate, describe):
+    machine = describe()
+    facts = simulate(machine).facts()
+    assert [port.device for port in pair_rails(facts, compute_ports(facts)).values()] == [n.hca for n in machine.rails]
+
+
+def test_the_rails_of_the_real_dell_8_x_h100(captures, gpunode):
+    file = captures / "lspci/dell-8xh100-vvv.txt"
+    rails = json.loads(gpunode("check", "--from", file, "--format", "json")[1])["rails"]
+    buses = [(rail["pci"][5:7], *(gpu[5:7] for gpu in rail["gpus"])) for rail in rails]
+    assert buses == list(
+        zip(["1a", "3c", "4d", "5e", "9c", "bc", "cc", "dc"], ["19", "3b", "4c", "5d", "9b", "bb", "cb", "db"])
+    )
+    drawn = gpunode("topo", "--from", file)[1]
+    assert re.search(
+        r"GPU 4 H100 SXM5 80GB +0000:9b:00.0 +Gen5 x16 +rail 4\n.*ConnectX-7 +0000:9c:00.0 .*rail 4", drawn
+    )
+
+
+def test_topo_draws_each_device_under_its_switch_and_socket(simulate, gpunode):
+    machine = machines.hgx_a100()
+    machine.gpus[5].width = 8
+    lines = [" ".join(line.split()) for line in gpunode("topo", "--root", simulate(machine).root)[1].splitlines()]
+    second = lines.index("socket 1, NUMA node 1: CPUs 64-127,192-255, 1007.5 GiB")
+    assert lines[second + 1 : second + 5] == [
+        "|- switch 0000:97:00.0 Gen4 x16",
+        "| |- GPU 4 A100 SXM4 80GB 0000:99:00.0 Gen4 x16 rail 4",
+        "| |- GPU 5 A100 SXM4 80GB 0000:9a:00.0 Gen4 x8 of Gen4 x16 rail 5",
+        "| |- ConnectX-6 0000:9b:00.0 Gen4 x16 mlx5_6 ibp155s0f0 200 Gb/s, rail 4",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("system", "mapping", "lossless", "watchdog"),
+    [
+        ("cumulus", "dscp 40 switch-priority 5", "pfc default-global switch-priority 5", "pfc-watchdog"),
+        ("sonic", '"40": "5"', '"pfc_enable": "5"', "pfcwd start"),
+        ("arista", "dscp 40 to traffic-class 5", "priority 5 no-drop", "pause watchdog"),
+    ],
+)
+def test_the_switches_follow_the_same_declaration(simulate, gpunode, system, mapping, lossless, watchdog):
+    simulation = simulate(machines.hgx_h100())
+    converge(simulation, Roce(dscp=40))
+    written = (simulation.root / f"etc/gpunode/switches/{system}.txt").read_text()
+    assert [part in written for part in (mapping, lossless, watchdog)] == [True] * 3
+    assert gpunode("switch-config", system, "--spec", simulation.root / "etc/gpunode/roce.json")[1] == written
+    lossy = switches.render(system, Roce(dscp=40, pfc=False))
+    assert [part in lossy for part in (mapping, lossless, watchdog)] == [True, False, False]
+    assert gpunode("switch-config", system, "--ports", "swp1; reboot")[0] == 2

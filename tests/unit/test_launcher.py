@@ -13,6 +13,7 @@ from lab import machines
 from plugins.module_utils.cli.main import main
 from plugins.module_utils.facts.launch import Gpu, Grant
 from plugins.module_utils.plans.binding import Rank, plan_binding, visible_gpus
+from plugins.module_utils.probes.launch import shares_gpus
 from support.simulation import provisioned
 
 RUN = [sys.executable, "-c", "import sys, gpunode.cli; sys.exit(gpunode.cli.main())", "run", "--"]
@@ -47,6 +48,29 @@ def test_each_launchers_rank_leads_to_its_gpu_and_whole_cores(explain):
     assert explain(LOCAL_RANK="0", CUDA_VISIBLE_DEVICES="") == (None, None, None)
 
 
+def test_slurm_tells_how_many_ranks_there_are(explain):
+    step = {"SLURM_STEP_TASKS_PER_NODE": "8(x2),2,1", "SLURM_STEP_ID": "0"}
+    assert explain(**step, SLURM_NODEID="1", SLURM_LOCALID="1") == (1, 0, "12-23,108-119")
+    assert explain(**step, SLURM_NODEID="2", SLURM_LOCALID="1") == (1, 0, "24-47,120-143")
+    assert explain(**step, SLURM_NODEID="2", SLURM_LOCALID="1", CUDA_VISIBLE_DEVICES="6") == (6, 1, "72-95,168-191")
+    assert explain(**step, SLURM_NODEID="3", SLURM_LOCALID="0") == (None, None, "0-191"), "a node's only task"
+    assert explain(ENVIRONMENT="BATCH", SLURM_LOCALID="0") == (None, None, "0-191")
+
+
+def test_ranks_that_inherit_one_gpu_from_their_launcher_split_its_cores(simulate):
+    machine = provisioned(machines.hgx_h100())
+    machine.files["/proc/7/environ"] = "HOME=/\0CUDA_VISIBLE_DEVICES=6\0"
+    machine.files["/proc/8/environ"] = "LOCAL_RANK=6\0CUDA_VISIBLE_DEVICES=6\0"
+    host = simulate(machine).host
+    cases = [("6", 7), ("5", 7), ("6", 8), ("MIG-1", 9)]
+    assert [shares_gpus(host, listed, parent) for listed, parent in cases] == [True, False, False, True]
+
+
+def test_a_dry_run_names_the_nearest_nic(simulate, gpunode):
+    said = gpunode("run", "--dry-run", "--local-rank", 5, "--root", simulate(machines.hgx_h100()).root)[1]
+    assert said.startswith("local rank 5, GPU 0000:b8:00.0, nearest NIC mlx5_9: NUMA node 1, CPUs 60-71,156-167")
+
+
 def test_a_bad_entry_ends_the_list_as_it_does_for_cuda():
     gpus = [Gpu(str(number), 0, (f"GPU-{number}abc",), permitted=number != 1) for number in range(4)]
     assert [gpu.address for gpu in visible_gpus(gpus, "2, GPU-0a,-1,1")] == ["3", "0"]
@@ -56,18 +80,18 @@ def test_ranks_get_disjoint_whole_cores_inside_the_grant_on_any_topology():
     chance, bound = random.Random(6), 0
     for _ in range(1500):
         nodes = range(chance.randint(1, 4))
-        gpus = [Gpu(str(number), chance.choice(nodes)) for number in range(chance.randint(2, 8))]
+        gpus = [Gpu(str(number), chance.choice(nodes)) for number in range(chance.randint(1, 8))]
         cores = {
             node: [(100 * node + core, 1000 + 100 * node + core) for core in range(24) if chance.random() < 0.8]
             for node in nodes
         }
-        visible, grant = chance.sample(gpus, chance.randint(2, len(gpus))), Grant(cores, frozenset(nodes[1:]))
+        visible, grant = chance.sample(gpus, chance.randint(1, len(gpus))), Grant(cores, frozenset(nodes[1:]))
         one_each = chance.random() < 0.3
-        size = len(visible) * (1 if one_each else chance.randint(1, 2))
+        size = len(visible) * (1 if one_each else chance.randint(1, 3))
         taken = []
         for rank in range(size):
             gpu = visible[rank % len(visible)]
-            binding = plan_binding(gpus, [gpu] if one_each else visible, Rank(rank, size), grant)
+            binding = plan_binding(gpus, [gpu] if one_each else visible, Rank(rank, size, not one_each), grant)
             own = [core for core in cores[gpu.numa_node] if core[0] in binding.cpus]
             assert (binding.gpu, set(binding.cpus)) == (gpu.address, {cpu for core in own for cpu in core})
             assert binding.memory_nodes == ((gpu.numa_node,) if gpu.numa_node else ())

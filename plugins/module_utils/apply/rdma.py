@@ -6,10 +6,10 @@ from ..facts.pci import MELLANOX
 from ..host.process import find_tool
 from ..knowledge.distros import RHEL, family_of
 from .site import Site
-from .system import load_module
+from .system import enable_service, load_module
 
-APT = ("rdma-core", "ibverbs-providers", "ibverbs-utils", "iproute2")
-DNF = ("rdma-core", "libibverbs", "libibverbs-utils", "iproute")
+APT = ("rdma-core", "ibverbs-providers", "ibverbs-utils", "iproute2", "ethtool")
+DNF = ("rdma-core", "libibverbs", "libibverbs-utils", "iproute", "ethtool")
 NAMING_RULE = "/etc/udev/rules.d/60-rdma-persistent-naming.rules"
 KEEP_NAMES = """\
 # Written by gpunode, to hide rdma-core's rule of this name. At the next boot that would rename mlx5_0,
@@ -17,12 +17,15 @@ KEEP_NAMES = """\
 """
 
 
-def converge(site: Site) -> str:
+def converge(site: Site, lldp: bool = False) -> str:
     """Returns what was decided, in words."""
     facts = site.facts("pci", "network")
     has_card = facts.pci and any(nic.vendor == MELLANOX or nic.pci_class == "0207" for nic in facts.pci.nics)
     if not has_card and not (facts.network and facts.network.rdma_ports):
         return "not needed here: there is no RDMA adapter"
+    if lldp:
+        site.packages(facts).ensure(["lldpd"])
+        enable_service(site.changes, "lldpd.service", start=True)
     if find_tool("ofed_info"):
         return "OFED or DOCA is installed, and is left alone"
     manager = site.packages(facts)

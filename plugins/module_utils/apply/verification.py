@@ -56,7 +56,7 @@ def record(changes: Changes, result: Result, spec: Spec) -> dict[str, Any]:
     stack, driver = facts.stack, plan_node(facts, spec).driver
     pending = ["reboot"] * result.needs_reboot + list(driver.pending if driver else ())
     if _qos_waits(changes, result):
-        pending.append("PFC, which bounces links, until the node is idle")
+        pending.append("PFC or the MTU, which bounce links, until the node is idle")
     verification = {
         "format": FORMAT,
         "verdict": result.verdict,
@@ -97,5 +97,6 @@ def _qos(result: Result) -> dict[str, Any]:
 
 
 def _qos_waits(changes: Changes, result: Result) -> bool:
-    drifted = any(f.check == "net.qos" and f.status == FAIL and "PFC" in str(f.observed) for f in result.findings)
+    failures = [finding for finding in result.findings if finding.status == FAIL]
+    drifted = any(f.check == "net.mtu" or (f.check == "net.qos" and "PFC" in str(f.observed)) for f in failures)
     return drifted and bool(objection(changes.host, allow_disruption=False))

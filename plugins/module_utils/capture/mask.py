@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import ipaddress
+import json
 import re
 from collections.abc import Callable
 from typing import Any
 
 from ..host.recorded import Readings
-from ..parsers import pci_config, smbios
+from ..parsers import lldp, pci_config, smbios
 from ..parsers.kernel_log import BOOT
 from ..probes.mounts import NETWORK_FILESYSTEMS
+from ..probes.tuning import PASSTHROUGH, has_passthrough
 from ..spec.model import SPEC_FILE
-from ..values import unescape
+from ..values import integer, unescape
 
 MASKED = "masked"
 # By SMBIOS structure, the offsets of the strings that the checks need.
@@ -45,7 +47,10 @@ class Mask:
             (r".*/vpd", lambda data: b"SW_MNG" * (b"SW_MNG" in data)),
             (r".*/config", pci_config.without_serial),
             (r"/sys/firmware/dmi/.*", _smbios),
-            (r".*/gids/\d+", _gid),
+            (r".*/gids/\d+", _as_text(self._gid)),
+            (r".*/slurm\.conf", _as_text(lambda text: _lines_with("propagateresourcelimits", text) or "#")),
+            (r"/etc/security/limits.*", _as_text(lambda text: _lines_with("*", re.sub(r"#.*", "", text)))),
+            (r"/proc/cmdline|/etc/kernel/cmdline|/etc/default/grub.*", _as_text(_boot_options)),
             (r"/proc/net/route", _as_text(self._ipv4_routes)),
             (r"/proc/net/ipv6_route", _as_text(self._ipv6_routes)),
             (r".*/mountinfo", _as_text(self._mounts)),
@@ -65,6 +70,10 @@ class Mask:
     def _reading(self, key: tuple[str, ...], value: Any) -> Any:
         if key[:2] in (("run", "dmesg"), ("run", "journalctl")):
             return value[0], self._text(_events_only(value[1])), *value[2:]
+        if key[:2] == ("run", "ip"):
+            return value[0], self._addresses(value[1]), *value[2:]
+        if key[:2] == ("run", "lldpcli"):
+            return value[0], self._neighbours(value[1]) if value[0] == 0 else "", *value[2:]
         if key[0] == "run":
             return value[0], self._text(value[1]), self._text(value[2]), value[3]
         if key[0] == "read" and value:
@@ -92,6 +101,30 @@ class Mask:
 
     def _addresses(self, text: str) -> str:
         return re.sub(r"(?<![\w.:])(\d+(\.\d+){3}|[0-9a-f]*(:[0-9a-f]*){2,7})(?![\w.])", self._address, text)
+
+    def _gid(self, text: str) -> str:
+        gid = ipaddress.IPv6Address(integer(text.strip().replace(":", ""), 16) or 0)
+        if gid.ipv4_mapped:
+            number = 0xFFFF << 32 | self._number(int(gid.ipv4_mapped), 32)
+        else:
+            # The prefix for documentation, so that no alias is link-local by chance.
+            number = 0xFE80 << 112 if gid.is_link_local else int(gid) and 0x20010DB8 << 96 | 1
+        return ":".join(re.findall("....", f"{number:032x}"))
+
+    def _neighbours(self, text: str) -> str:
+        try:
+            heard = lldp.parse(text)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return ""
+        interfaces = {
+            name: {"chassis": {self._alias(switch.encode()): {}}, "port": {"id": {"value": port and self._port(port)}}}
+            for name, (switch, port) in heard.items()
+        }
+        return json.dumps({"lldp": {"interface": interfaces}})
+
+    def _port(self, name: str) -> str:
+        """Some switches name a port by its MAC address."""
+        return self._alias(name.encode()) if name.count(":") == 5 else name
 
     def _ipv4_routes(self, text: str) -> str:
         def masked(word: str) -> str:
@@ -143,6 +176,14 @@ def _as_text(mask: Callable[[str], str]) -> Callable[[bytes], bytes]:
     return lambda data: mask(data.decode(errors="replace")).encode()
 
 
+def _lines_with(word: str, text: str) -> str:
+    return "".join(line for line in text.splitlines(keepends=True) if word in line.lower())
+
+
+def _boot_options(text: str) -> str:
+    return PASSTHROUGH * has_passthrough(text)
+
+
 def _events_only(log: str) -> str:
     """The driver's other lines name programs, and the machine that built it."""
     lines = (re.sub(r"(?<=NVRM: loading NVIDIA).*", "", line) for line in log.splitlines())
@@ -150,17 +191,6 @@ def _events_only(log: str) -> str:
         f"{line}\n"
         for line in lines
         if re.search(rf"{BOOT}|Xid|loading NVIDIA|NVIDIA GPU|off the bus|RmInitAdapter|BAR\d", line)
-    )
-
-
-def _gid(data: bytes) -> bytes:
-    """Only its kind matters: link-local, IPv4 or IPv6."""
-    if data.startswith(b"fe80"):
-        return b"fe80:0000:0000:0000:0000:0000:0000:0001"
-    return (
-        b"0000:0000:0000:0000:0000:ffff:c000:0201"
-        if b":0000:ffff:" in data
-        else b"2001:0db8:0000:0000:0000:0000:0000:0001"
     )
 
 

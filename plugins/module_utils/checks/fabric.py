@@ -1,24 +1,38 @@
-"""The compute fabric's ports, and NCCL's view of them."""
+"""The compute fabric's ports."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
 
-from ..errors import Refusal
-from ..facts.network import ETHERNET, RdmaPort
+from ..facts.network import RdmaPort
 from ..facts.node import Facts
-from ..plans import roce as qos
-from ..plans.nccl import BEGIN, plan_nccl, values_in
-from ..plans.rails import card_of, compute_ports
+from ..facts.pci import distance
+from ..facts.stack import OPEN
+from ..knowledge.gpus import is_consumer
+from ..plans.rails import card_of, compute_ports, nic_of, pair_rails, rails_of
 from ..spec.model import Spec
-from ..values import counted
-from .model import HOST, Finding, Inapplicable, check, failed, need, need_all, passed, skipped, unread, warned
+from ..values import counted, release_key
+from .model import (
+    HOST,
+    Finding,
+    Inapplicable,
+    check,
+    failed,
+    need,
+    need_all,
+    need_bare_metal,
+    passed,
+    skipped,
+    unread,
+    warned,
+)
 
 CABLE = "Check its cable, its optics and the switch port."
+PATHS = ("on its switch", "under its host bridge", "on its NUMA node", "on another NUMA node")
 
 
-def _rails(facts: Facts, spec: Spec) -> list[RdmaPort]:
+def rails(facts: Facts, spec: Spec) -> list[RdmaPort]:
     need(facts.network, "network")
     if spec.nccl.hcas:
         need_all(facts, "ports")
@@ -31,7 +45,7 @@ def _rails(facts: Facts, spec: Spec) -> list[RdmaPort]:
     matters="One dead rail stalls or slows every job that spans nodes.",
 )
 def port_state(facts: Facts, spec: Spec) -> Iterator[Finding]:
-    ports, declared = _rails(facts, spec), spec.expect.rdma_ports
+    ports, declared = rails(facts, spec), spec.expect.rdma_ports
     active = sum(port.state == "ACTIVE" for port in ports)
     on_card = Counter(map(card_of, ports))
     if declared and len(ports) < declared and facts.lists_all("ports"):
@@ -63,7 +77,7 @@ def _may_be_up(port: RdmaPort) -> bool:
     matters="A 400G port that came up at 100G holds every ring that crosses it to 100G.",
 )
 def port_rate(facts: Facts, spec: Spec) -> Iterator[Finding]:
-    ports = [port for port in _rails(facts, spec) if port.state in ("ACTIVE", None)]
+    ports = [port for port in rails(facts, spec) if port.state in ("ACTIVE", None)]
     expected = spec.expect.rdma_rate_gbps or max((port.rate_gbps or 0 for port in ports), default=0)
     for port in ports:
         if port.rate_gbps is None:
@@ -76,64 +90,56 @@ def port_rate(facts: Facts, spec: Spec) -> Iterator[Finding]:
 
 
 @check(
-    "net.qos",
-    measures="PFC, the DSCP map, ECN and RDMA-CM's ToS on each RoCE port that gpunode manages, against the spec.",
-    matters="Unmarked or unprotected RoCE traffic is dropped under load, and bandwidth collapses.",
+    "net.locality",
+    measures="The PCIe path from each GPU to its nearest compute port, against the other GPUs' paths.",
+    matters="GPUDirect RDMA needs the NIC on the GPU's switch for full speed, and is off across sockets.",
+    advice=True,
 )
-def quality_of_service(facts: Facts, spec: Spec) -> Iterator[Finding]:
-    if not any(port.link_layer == ETHERNET for port in need(facts.network, "network").rdma_ports):
-        raise Inapplicable("there is no RoCE port")
-    kept = facts.roce.kept if facts.roce else None
-    roce = spec.roce or kept
-    if roce is None:
-        raise Inapplicable("no RoCE settings are declared")
-    measured = need(facts.roce, "roce").ports
-    # Only the run that provisioned the node knew which port carried its connection.
-    if roce.interfaces is None and kept:
-        roce = roce._replace(interfaces=kept.interfaces)
-    for port in qos.plan_roce(facts, roce, spec.nccl.hcas).ports:
-        have = measured[str(port.interface)]
-        want = qos.wanted(roce, have)
-        if drifted := qos.drift(have, want):
-            observed, expected = qos.describe(have, drifted), qos.describe(want, drifted)
-            remedy = "Run site.yml. A change of PFC bounces the link, so it waits for an idle node."
-            yield failed(port.name, observed, expected, f"it has {observed}, not {expected}", remedy)
-        elif roce.pfc and have.pfc is None:
-            remedy = "Set PFC with the NIC vendor's tool or on the hypervisor, or declare `roce_pfc: false`."
-            yield warned(port.name, "no DCB support", "PFC", "its driver can't set PFC, so RoCE may be lossy", remedy)
+def locality(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    need_bare_metal(facts)
+    gpus = need(facts.pci, "pci").gpus
+    need_all(facts, "devices")
+    pairs = pair_rails(facts, rails_of(facts, spec.nccl.hcas))
+    if not pairs:
+        raise Inapplicable("there is no GPU and RDMA NIC to pair")
+    steps = {gpu.address: distance(gpu, nic)[0] for gpu in gpus if (nic := nic_of(facts, pairs[gpu.address]))}
+    for address, step in steps.items():
+        observed = f"{pairs[address].device} {PATHS[step]}"
+        if step == len(PATHS) - 1 or (step and 0 in steps.values()):
+            message = f"its nearest compute port is {observed}"
+            remedy = "Look for a NIC that is missing, or that sits in the wrong slot."
+            yield warned(address, observed, f"one {PATHS[min(*steps.values(), 2)]}", message, remedy)
         else:
-            yield passed(port.name, qos.describe(have, [s for s in have._fields if s not in qos.unsupported(have)]))
+            yield passed(address, observed)
 
 
 @check(
-    "nccl.config",
-    measures="/etc/nccl.conf: that the devices it names exist, and that gpunode's values still fit the topology.",
-    matters="When NCCL finds none of the listed devices, it falls back to TCP without an error.",
+    "net.gpudirect",
+    measures="Whether the NICs have a way into GPU memory: dma-buf, with the open module on Linux 5.12 or later, or "
+    "nvidia-peermem registered with the RDMA core.",
+    matters="Without one, NCCL copies everything through host memory, and says so only in its debugging log.",
+    advice=True,
 )
-def nccl_config(facts: Facts, spec: Spec) -> Iterator[Finding]:
-    conf = need(facts.stack, "stack").nccl_conf
-    if not conf:
-        raise Inapplicable("there is no /etc/nccl.conf")
-    values, ports = values_in(conf), need(facts.network, "network").rdma_ports
-    hcas = values.get("NCCL_IB_HCA", "")
-    listed = [name.partition(":")[0] for name in hcas[1:].split(",")] if hcas.startswith("=") else []
-    if absent := [name for name in listed if name not in {port.device for port in ports}]:
-        message = f"NCCL_IB_HCA names {', '.join(absent)}, which this host does not have"
-        yield failed(
-            HOST, hcas, "devices that exist", message, "Find the missing NIC; if it was renamed, run site.yml."
-        )
-        return
-    try:
-        planned = plan_nccl(facts, spec).env if BEGIN in conf else {}
-    except Refusal as refusal:
-        yield warned(HOST, "no plan", "a plan", str(refusal), "Mend the inventory or the host's network.")
-        return
-    stale = {name: value for name, value in planned.items() if values.get(name) != value}
-    for name, value in stale.items():
-        observed = values.get(name, "unset")
-        yield warned(name, observed, value, f"it is {observed}, and site.yml would write {value}", "Run site.yml.")
-    if not stale:
-        yield passed(HOST, counted(len(values), "setting"))
+def gpudirect(facts: Facts, spec: Spec) -> Iterator[Finding]:
+    gpus = need(facts.pci, "pci").nvidia_gpus
+    if not (gpus and rails(facts, spec)):
+        raise Inapplicable("there is no NVIDIA GPU with an RDMA port")
+    if all(is_consumer(gpu.device) for gpu in gpus):
+        raise Inapplicable("GeForce cards have no GPUDirect RDMA")
+    loaded, peer_memory = need(facts.stack, "stack").loaded, need(facts.tuning, "tuning").peer_memory
+    if loaded is None:
+        raise Inapplicable("no NVIDIA driver is loaded")
+    if peer_memory == "registered":
+        yield passed(HOST, "nvidia-peermem")
+    elif loaded.kind == OPEN and release_key(facts.system.kernel or "") >= [5, 12]:
+        yield passed(HOST, "dma-buf")
+    elif peer_memory:
+        message = "nvidia-peermem is loaded, and nothing shows that it has registered with the RDMA core"
+        remedy = "Install OFED or DOCA, then rebuild the driver. `gpunode accept nccl` shows what NCCL really uses."
+        yield warned(HOST, "loaded", "registered", message, remedy)
+    else:
+        remedy = "Use the open module on Linux 5.12 or later; or install OFED or DOCA, and set nvidia_driver_peermem."
+        yield warned(HOST, "neither", "dma-buf or nvidia-peermem", "GPUDirect RDMA is not available", remedy)
 
 
-CHECKS = (port_state, port_rate, quality_of_service, nccl_config)
+CHECKS = (port_state, port_rate, locality, gpudirect)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..errors import Refusal
 from ..facts.node import Facts
+from ..plans.rails import rails_as_json
 from ..spec.model import Spec
 from .model import FAIL, HOST, SKIP, UNKNOWN, WARN, Check, Finding, Inapplicable, Unread, errored, failed, gap, skipped
 from .registry import CHECKS
@@ -20,6 +21,7 @@ class Result(NamedTuple):
     verdict: str
     findings: tuple[Finding, ...]
     facts: Facts
+    hcas: tuple[str, ...] | None = None  # the spec's choice of rails
 
     @property
     def needs_reboot(self) -> bool:
@@ -35,6 +37,7 @@ class Result(NamedTuple):
             "host": self.facts.system.hostname,
             "verdict": self.verdict,
             "findings": [{"check": finding.check, **finding._asdict()} for finding in self.findings],
+            "rails": rails_as_json(self.facts, self.hcas),
             "facts": self.facts.as_json(),
         }
 
@@ -57,7 +60,7 @@ def judge(facts: Facts, spec: Spec, now: float, checks: Iterable[Check] = CHECKS
         findings.append(cut._replace(check="input.complete", blocks=False))
         in_doubt = True
     is_failed = any(finding.status == FAIL for finding in findings)
-    return Result(NOT_READY if is_failed else UNDECIDED if in_doubt else READY, tuple(findings), facts)
+    return Result(NOT_READY if is_failed else UNDECIDED if in_doubt else READY, tuple(findings), facts, spec.nccl.hcas)
 
 
 def _findings(check: Check, facts: Facts, spec: Spec) -> Iterator[Finding]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..facts.node import Facts
-from ..facts.pci import MELLANOX, Aer, Device, Hop
+from ..facts.pci import Aer, Device, Hop
 from ..knowledge.gpus import model_of
+from ..plans.rails import rdma_nics
 from ..spec.model import Spec
 from ..values import counted
 from .model import PASS, Finding, check, failed, need, need_bare_metal, passed, skipped, unread, warned, worst
@@ -14,18 +15,6 @@ from .model import PASS, Finding, check, failed, need, need_bare_metal, passed, 
 RESEAT = "Power off, then reseat the card and its riser or cable. Check the slot's bifurcation in the BIOS."
 RETRAIN = "Check the slot's speed in the BIOS; then power off, and reseat the card and its riser or cable."
 IN_A_GUEST = "a guest sees the links that its hypervisor makes up"
-
-
-def rdma_nics(facts: Facts) -> list[Device]:
-    """A fresh install may have no RDMA driver yet, so the kind of card counts too."""
-    ports = facts.network.rdma_ports if facts.network else ()
-    serving = {port.pci for port in ports}
-    managing = {port.pci for port in ports if port.nvswitch_management}
-    return [
-        nic
-        for nic in need(facts.pci, "pci").nics
-        if nic.address not in managing and (nic.address in serving or nic.vendor == MELLANOX or nic.pci_class == "0207")
-    ]
 
 
 def data_devices(facts: Facts) -> list[Device]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
 from ..facts.node import NOT_RECORDED, Facts
+from ..plans.isolation import IN_A_GUEST
 
 T = TypeVar("T")
 PASS, WARN, FAIL, UNKNOWN, SKIP = "pass", "warn", "fail", "unknown", "skip"
@@ -77,7 +78,7 @@ def need_all(facts: Facts, what: str) -> None:
 
 def need_bare_metal(facts: Facts) -> None:
     if facts.system.virtual:
-        raise Inapplicable("in a guest this is the hypervisor's business")
+        raise Inapplicable(IN_A_GUEST)
 
 
 def passed(subject: str, observed: str, expected: str | None = None) -> Finding:

@@ -10,18 +10,29 @@ from ..facts.pci import Device, Pci
 from ..knowledge.gpus import model_of
 from ..knowledge.platforms import is_chipset
 from ..plans.fabric import fabric_of
+from ..plans.isolation import ports_between_peers, why_isolation_is_needed
 from ..spec.model import Spec
-from .links import rdma_nics
-from .model import HOST, Finding, Inapplicable, Unread, check, need, need_all, need_bare_metal, passed, unread, warned
+from .model import (
+    FAIL,
+    HOST,
+    Finding,
+    Inapplicable,
+    Unread,
+    check,
+    need,
+    need_all,
+    need_bare_metal,
+    passed,
+    unread,
+    warned,
+)
 
 
 def _where_isolation_is_optional(facts: Facts) -> Pci:
     need_bare_metal(facts)
     pci = need(facts.pci, "pci")
-    if facts.system.machine == "aarch64" or any((model := model_of(gpu.device)) and model.c2c for gpu in pci.gpus):
-        raise Inapplicable("Grace and other Arm platforms need ACS and the SMMU as their vendor sets them")
-    if any(gpu.driver == "vfio-pci" for gpu in pci.gpus):
-        raise Inapplicable("a host that passes GPUs to guests needs them isolated")
+    if why := why_isolation_is_needed(facts):
+        raise Inapplicable(why)
     return pci
 
 
@@ -40,30 +51,15 @@ def _placed(pci: Pci) -> tuple[Device, ...]:
     setting="Advanced > ACS Enable, or PCIe ACSCTL. With an IOMMU on, Linux turns it on again at boot.",
 )
 def acs(facts: Facts, spec: Spec) -> Iterator[Finding]:
-    pci = _where_isolation_is_optional(facts)
-    peers = [*_placed(pci), *rdma_nics(facts)]
-    between = {
-        address
-        for gpu in pci.gpus
-        for peer in peers
-        if peer is not gpu and gpu.path and gpu.path[:2] == peer.path[:2]
-        for address in set(gpu.path) ^ set(peer.path)
-    }
-    if not between:
+    _placed(_where_isolation_is_optional(facts))
+    ports = ports_between_peers(facts)
+    if not ports:
         raise Inapplicable("no GPU shares a switch with a peer")
-    for port in (bridge for bridge in pci.bridges if bridge.address in between):
+    for port in ports:
         if port.acs_redirect:
-            remedy = (
-                "Turn off ACS in the BIOS, or boot with pci=disable_acs_redir=ADDRESS. That ends these devices' "
-                "isolation."
-            )
-            yield warned(
-                port.address,
-                "redirect on",
-                "off",
-                "this switch port sends peer-to-peer traffic through the CPU",
-                remedy,
-            )
+            message = "this switch port sends peer-to-peer traffic through the CPU"
+            remedy = "Turn off ACS in the BIOS, or set host_tuning_clear_acs. That ends these devices' isolation."
+            yield warned(port.address, "redirect on", "off", message, remedy)
         else:
             yield (
                 unread(facts, port.address, "its ACS state")
@@ -88,9 +84,13 @@ def iommu(facts: Facts, spec: Spec) -> Iterator[Finding]:
         if gpu.iommu is None:
             yield unread(facts, gpu.address, "its IOMMU mode")
         elif gpu.iommu.startswith("DMA"):
-            yield warned(
-                gpu.address, gpu.iommu, "identity or off", "the IOMMU translates its DMA", "Boot with iommu=pt."
-            )
+            remedy = "Boot with iommu=pt, which host_tuning_iommu_passthrough sets."
+            finding = warned(gpu.address, gpu.iommu, "identity or off", "the IOMMU translates its DMA", remedy)
+            if spec.tuning.iommu_passthrough:
+                waits = bool(facts.tuning and facts.tuning.iommu_waits)
+                remedy = "Reboot: iommu=pt is set." if waits else "Run site.yml, then reboot."
+                finding = finding._replace(status=FAIL, remedy=remedy, needs_reboot=waits, blocks=False)
+            yield finding
         else:
             yield passed(gpu.address, gpu.iommu)
 

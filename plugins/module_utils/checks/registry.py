@@ -17,11 +17,14 @@ from . import (
     gpu_presence,
     links,
     memory,
+    nccl,
     nvlink,
     nvme,
     peers,
     placement,
+    port_errors,
     power,
+    roce,
     shared,
     stack,
     storage,
@@ -32,7 +35,7 @@ from .model import Check
 FAMILIES = ("bios", "pcie", "cpu", "memory", "gpu", "power", "driver", "cuda", "storage", "net", "nccl")
 _MODULES = (
     *(bios, links, peers, cpu, memory, gpu_presence, gpu_health, xid, nvlink, power, stack, cuda),
-    *(storage, placement, nvme, shared, fabric),
+    *(storage, placement, nvme, shared, fabric, roce, port_errors, nccl),
 )
 _DEFINED = [check for module in _MODULES for check in module.CHECKS]
 CHECKS = {check.id: check for family in FAMILIES for check in _DEFINED if check.id.startswith(f"{family}.")}

@@ -19,9 +19,13 @@ usage: gpunode COMMAND [OPTIONS]
   plan     print what site.yml would choose for it, and why
   capture  record it in one text file, for --from to replay
   run      run one rank next to its GPU
+  topo     draw its sockets, switches, GPUs, NICs and drives
+
+  switch-config  print the switches' side of the RoCE settings
 
 What the roles' services call:
   restore-qos      apply the RoCE settings
+  restore-tuning   apply the kernel's settings
   restore-volumes  mount the ephemeral volumes, or make them anew
   transfer         stage a dataset, or copy finished checkpoints away
 
@@ -64,6 +68,12 @@ def _dispatch(command: str | None = None, *arguments: str) -> int:
         from .capture import main as subcommand
     elif command == "explain":
         from .explain import main as subcommand
+    elif command == "topo":
+        from .topo import main as subcommand
+    elif command == "switch-config":
+        from .switch_config import main as subcommand
+    elif command == "restore-tuning":
+        from .restore_tuning import main as subcommand
     elif command == "restore-qos":
         from .restore_qos import main as subcommand
     elif command == "restore-volumes":

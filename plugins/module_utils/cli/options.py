@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..checks.registry import validate
@@ -14,7 +15,7 @@ from ..errors import InputError
 from ..facts.node import Facts
 from ..host.base import Host
 from ..host.live import DEFAULT_DEADLINE, LiveHost
-from ..probes.gather import gather
+from ..probes.gather import PROBES, gather
 from ..spec.model import SPEC_FILE, Spec
 from ..spec.parse import spec_from_text
 from ..values import printable
@@ -69,11 +70,11 @@ def live_host(options: argparse.Namespace, spec: Spec) -> LiveHost:
     return LiveHost.within(options.deadline, options.root)
 
 
-def machine_of(options: argparse.Namespace) -> Machine:
+def machine_of(options: argparse.Namespace, sections: Iterable[str] = PROBES) -> Machine:
     if not options.files:
         spec = live_spec(options)
         host = live_host(options, spec)
-        return Machine(gather(host, seconds=options.deadline, python=spec.cuda.python), spec, host, time.time())
+        return Machine(gather(host, sections, options.deadline, spec.cuda.python), spec, host, time.time())
     if options.python:
         raise InputError("--python reads this machine, so it does not go with --from")
     from .saved import load
@@ -81,17 +82,17 @@ def machine_of(options: argparse.Namespace) -> Machine:
     facts, replay = load(options.files)
     # This machine's spec says nothing of another. A capture brings its own, and its own date.
     recorded = (replay and replay.readings.get(("read", SPEC_FILE))) or b"{}"
-    spec = _spec_in(options.spec) if options.spec else _spec(recorded, "the capture's spec")
+    spec = spec_in(options.spec) if options.spec else _spec(recorded, "the capture's spec")
     return Machine(facts, spec, replay, replay.identity().now if replay else time.time())
 
 
 def live_spec(options: argparse.Namespace) -> Spec:
     own = options.root.rstrip("/") + SPEC_FILE
-    spec = _spec_in(options.spec or own, optional=not options.spec)
+    spec = spec_in(options.spec or own, optional=not options.spec)
     return spec._replace(cuda=spec.cuda._replace(python=os.path.abspath(options.python))) if options.python else spec
 
 
-def _spec_in(path: str, optional: bool = False) -> Spec:
+def spec_in(path: str, optional: bool = False) -> Spec:
     try:
         with open(path, "rb") as file:
             return _spec(file.read(1 << 20), path)

@@ -14,7 +14,6 @@ from ..plans.binding import Binding, Rank, plan_binding, rank_in, visible_gpus
 from ..probes import launch as probe
 from ..values import format_ranges, printable
 
-FORMAT = 1
 NOT_EXECUTABLE, NOT_FOUND = 126, 127  # as in a shell
 
 
@@ -23,9 +22,12 @@ def main(arguments: list[str]) -> int:
     rank = rank_in(os.environ)
     if options.local_rank is not None:
         rank = rank._replace(local=options.local_rank)
-    binding = _binding(_host(options), rank)
+    host = _host(options)
+    binding = _binding(host, rank)
     if options.dry_run:
-        print(_explanation(binding, rank, options))
+        from .run_explanation import explain
+
+        print(explain(host, binding, rank, options.memory, options.format))
         return 0
     if warning := _bind(binding, options.memory):
         print(printable(f"gpunode run: {warning}"), file=sys.stderr, flush=True)
@@ -80,6 +82,7 @@ def _binding(host: Host, rank: Rank) -> Binding:
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     try:
         gpus, grant = probe.gpus(host, listed), probe.grant(host)
+        rank = rank._replace(shares_gpus=rank.shares_gpus or probe.shares_gpus(host, listed, os.getppid()))
     except Gap as gap:
         return Binding(reason=str(gap), is_fault=True)
     return plan_binding(gpus, visible_gpus(gpus, listed), rank, grant)
@@ -99,23 +102,3 @@ def _bind(binding: Binding, memory: str) -> str | None:
     except OSError as error:
         return f"CPUs are bound, but not memory ({error.strerror})"
     return None
-
-
-def _explanation(binding: Binding, rank: Rank, options: argparse.Namespace) -> str:
-    cpus = format_ranges(binding.cpus) or None
-    memory = format_ranges(binding.memory_nodes) if options.memory != "none" else ""
-    if options.format == "json":
-        import json
-
-        node = binding.nodes[0] if len(binding.nodes) == 1 else None
-        answer = {"format": FORMAT, "local_rank": rank.local, "gpu": binding.gpu, "numa_node": node, "cpus": cpus}
-        return json.dumps(
-            {**answer, "numa_nodes": binding.nodes, "memory_nodes": memory or None, "reason": binding.reason}
-        )
-    who = ("no rank" if rank.local is None else f"local rank {rank.local}") + (
-        f", GPU {binding.gpu}" if binding.gpu else ""
-    )
-    if not cpus:
-        return f"{who}: would not bind, because {binding.reason}"
-    policy = f"memory {options.memory} on node {memory}" if memory else "memory not bound"
-    return f"{who}: NUMA node {format_ranges(binding.nodes)}, CPUs {cpus}, {policy}\n{binding.reason}"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+UNLIMITED = -1
+
 
 class System(NamedTuple):
     hostname: str | None = None
@@ -59,3 +61,14 @@ class Memory(NamedTuple):
     total: int | None  # bytes
     swap_used: int | None = None
     errors: tuple[MemoryErrors, ...] = ()
+
+
+class Tuning(NamedTuple):
+    """What the operating system gives a job."""
+
+    memlock: dict[str, int | None] = {}  # noqa: RUF012 (bytes, by logins, slurmd or container. None: not set)
+    slurm_propagates_memlock: bool | None = None  # from the host that submits
+    shm: int | None = None  # the size of /dev/shm
+    remove_ipc: bool | None = None
+    peer_memory: str | None = None  # nvidia-peermem is "loaded", or also "registered" with the RDMA core
+    iommu_waits: bool = False  # iommu=pt is set for the next boot, and is not in force

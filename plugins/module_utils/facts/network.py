@@ -1,4 +1,4 @@
-"""RDMA ports, their quality of service, and routes."""
+"""RDMA ports: their quality of service, routes, neighbours and error counters."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..spec.model import Roce
 
 ETHERNET, INFINIBAND = "Ethernet", "InfiniBand"
+ROCE_HEADERS = 96  # bytes
 
 
 class Qos(NamedTuple):
@@ -17,6 +18,8 @@ class Qos(NamedTuple):
     ecn: tuple[int, ...] | None = None  # the priorities that both send and react to congestion notices
     cnp_dscp: int | None = None
     tos: int | None = None  # RDMA-CM's default
+    traffic_class: int | None = None  # forced on every connection; 0: none is
+    stall_guard: int | None = None  # milliseconds for which the NIC may pause the switch; 0: for ever
 
 
 class RoceState(NamedTuple):
@@ -40,10 +43,17 @@ class RdmaPort(NamedTuple):
     nvswitch_management: bool = False
     uppers: tuple[str, ...] = ()  # the interfaces that are stacked on it: VLANs, bonds, bridges
     master: str | None = None  # its bond or bridge
+    address: str | None = None  # the one in that GID
 
     @property
     def name(self) -> str:
         return f"{self.device}:{self.port}"
+
+    @property
+    def rdma_mtu(self) -> int | None:
+        """RoCE's: the largest that fits the interface's, after the headers."""
+        fitting = (size for size in (4096, 2048, 1024, 512, 256) if size + ROCE_HEADERS <= (self.mtu or 0))
+        return next(fitting, None) if self.link_layer == ETHERNET else None
 
 
 class Route(NamedTuple):
@@ -56,3 +66,28 @@ class Route(NamedTuple):
 class Network(NamedTuple):
     rdma_ports: tuple[RdmaPort, ...] = ()
     routes: tuple[Route, ...] = ()
+
+
+class SharedSubnet(NamedTuple):
+    """How a port behaves in a subnet that another RDMA port of this host is in too."""
+
+    subnet: str
+    arp: dict[str, int]  # the sysctls in force
+    source_routed: bool
+
+
+class Neighbour(NamedTuple):
+    switch: str
+    port: str | None = None
+
+
+# By port: flaps, symbol_errors, discards, packets, pause_storms, long_pauses. One that a port lacks is left out.
+Counts = dict[str, dict[str, int]]
+
+
+class Counters(NamedTuple):
+    """Empty where `check --record` has kept no earlier reading."""
+
+    now: Counts = {}  # noqa: RUF012 (never changed)
+    earlier: Counts = {}  # noqa: RUF012
+    seconds: float = 0  # between the two

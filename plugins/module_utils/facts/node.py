@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from ..values import plain
 from .board import Sensor, Smbios
 from .gpu import Event, NvLinks, Smi
-from .machine import Cpu, Memory, NumaNode, System
-from .network import Network, RoceState
+from .machine import Cpu, Memory, NumaNode, System, Tuning
+from .network import Counters, Neighbour, Network, RoceState, SharedSubnet
 from .pci import Pci
 from .stack import Framework, Stack
 from .storage import NvmeHealth, Space, Storage
@@ -36,6 +36,10 @@ class Facts(NamedTuple):
     memory: Memory | None = None
     network: Network | None = None
     roce: RoceState | None = None
+    subnets: dict[str, SharedSubnet] | None = None  # by interface, as the next
+    neighbours: dict[str, Neighbour] | None = None
+    counters: Counters | None = None
+    tuning: Tuning | None = None
     storage: Storage | None = None
     space: tuple[Space, ...] | None = None
     shared: tuple[Space, ...] | None = None

@@ -43,8 +43,10 @@ class Changes:
     def as_one(self, what: str) -> Iterator[None]:
         """Accounts for many small changes in one line, with no diffs."""
         count, files, log, self.log = len(self.done), dict(self.files), self.log, None
-        yield
-        self.log = log
+        try:
+            yield
+        finally:
+            self.log = log
         if len(self.done) > count:
             self.done[count:], self.files = [], files
             self.note(what)
@@ -99,6 +101,22 @@ class Changes:
         if self.note(f"set {path} to {value}"):
             with _explained(f"set {path} to {value}"), open(self.host.root + path, "w") as setting:
                 setting.write(f"{value}\n")
+
+    def patch(self, path: str, offset: int, data: bytes) -> None:
+        """Writes a register of a device's config space."""
+        if self.note(f"write {data[::-1].hex()} at {offset:#x} of {path}"):
+            with _explained(f"write {path}"), open(self.host.root + path, "r+b", buffering=0) as config:
+                os.pwrite(config.fileno(), data, offset)
+
+    @contextlib.contextmanager
+    def if_possible(self, consequence: str) -> Iterator[None]:
+        """For a setting that firmware or the kernel may forbid: a refusal is a warning, and no change."""
+        count = len(self.done)
+        try:
+            yield
+        except ChangeError as error:
+            del self.done[max(count, len(self.done) - 1) :]
+            self.warn(f"{consequence}: {error}")
 
     def attempt(self, argv: Sequence[str], seconds: float = TOOL_SECONDS, env: Mapping[str, str] | None = None) -> Ran:
         return process.run(argv, seconds, env) if self.note(shlex.join(argv)) else Ran(0)

@@ -163,3 +163,8 @@ def nvlink_rate(device: str) -> float:
     """The least GB/s of one healthy link."""
     architecture = architecture_of(device)
     return 50 if architecture and architecture.capability >= (10, 0) else 25
+
+
+def is_consumer(device: str) -> bool:
+    model = model_of(device)
+    return bool(model and model.consumer)

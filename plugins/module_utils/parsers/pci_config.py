@@ -52,6 +52,12 @@ def without_serial(data: bytes) -> bytes:
     return data if offset is None else (data[: offset + 4] + bytes(8) + data[offset + 12 :])[: len(data)]
 
 
+def without_redirect(data: bytes) -> tuple[int, bytes]:
+    """The place of the ACS control register, and its value with the redirect bits cleared."""
+    offset = dict(_extended_capabilities(data))[ACS] + 6
+    return offset, (_register(data, offset, 2) & ~ACS_REDIRECT).to_bytes(2, "little")
+
+
 def valid_width(width: int | None) -> int | None:
     """A link that is down reads 0, and a device that is gone 63 or 255."""
     return width if width in WIDTHS else None

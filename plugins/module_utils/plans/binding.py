@@ -23,6 +23,7 @@ LAUNCHERS = (
 class Rank(NamedTuple):
     local: int | None = None
     of: int | None = None
+    shares_gpus: bool = False  # the other ranks are known to see the same GPUs, or parts of them
 
 
 class Binding(NamedTuple):
@@ -38,8 +39,24 @@ def rank_in(environment: Mapping[str, str]) -> Rank:
     for rank, size in LAUNCHERS:
         local = integer(environment.get(rank))
         if local is not None and local >= 0:
-            return Rank(local, integer(environment.get(size)))
+            return Rank(local, integer(environment.get(size))) if size else _slurm_rank(local, environment)
     return Rank()
+
+
+def _slurm_rank(local: int, environment: Mapping[str, str]) -> Rank:
+    """A batch script, or a node's only task, is no rank: it drives all the GPUs that it sees."""
+    counts: list[int | None] = []
+    for part in environment.get("SLURM_STEP_TASKS_PER_NODE", "").split(","):  # 8(x3),4
+        count, _, times = part.rstrip(")").partition("(x")
+        counts += [integer(count)] * min(integer(times) or 1, 1 << 16)
+    node = integer(environment.get("SLURM_NODEID")) or 0
+    tasks = counts[node] if 0 <= node < len(counts) else None
+    is_script = environment.get("ENVIRONMENT") == "BATCH" and "SLURM_STEP_ID" not in environment
+    if local == 0 and (tasks == 1 or is_script):
+        return Rank()
+    is_per_task = "SLURM_GPUS_PER_TASK" in environment or "gpu" in environment.get("SLURM_TRES_PER_TASK", "")
+    gpus = None if is_per_task else integer(environment.get("SLURM_GPUS_ON_NODE"))
+    return Rank(local, tasks, shares_gpus=bool(gpus and tasks and gpus < tasks))
 
 
 def visible_gpus(gpus: Sequence[Gpu], listed: str | None) -> list[Gpu]:
@@ -67,7 +84,7 @@ def plan_binding(gpus: Sequence[Gpu], visible: Sequence[Gpu], rank: Rank, grant:
     address = mine[0].address if len(mine) == 1 else None
     if any(gpu.numa_node is None for gpu in mine):
         return Binding(address, reason="the firmware names no NUMA node for the GPU", is_fault=len(grant.cores) > 1)
-    if grant.narrowed and sum(map(bool, grant.cores.values())) == 1 and len(grant.cores) > 1:
+    if grant.narrowed and sum(map(bool, grant.cores.values())) == 1:
         return Binding(address, reason="it is already bound inside one NUMA node")
     nodes = sorted({gpu.numa_node for gpu in mine if gpu.numa_node is not None})
     cores = [core for node in nodes for core in grant.cores.get(node, ())]
@@ -88,9 +105,10 @@ def _place(gpus: Sequence[Gpu], visible: Sequence[Gpu], rank: Rank) -> tuple[int
     if rank.local is None:
         return 0, 1
     mine = visible[rank.local % len(visible)]
-    if len(visible) == 1 and len(gpus) > 1:
-        # One GPU per task hides the other ranks' GPUs, so every GPU of the node keeps its share.
-        peers = [gpu for gpu in gpus if gpu.numa_node == mine.numa_node]
+    peers = [gpu for gpu in gpus if gpu.numa_node == mine.numa_node]
+    has_own_gpu = len(visible) == 1 and len(gpus) > 1 and not rank.shares_gpus and (rank.of or 0) <= len(gpus)
+    # One GPU per task hides where the other ranks are. There can be no more beside this one than GPUs, or than ranks.
+    if has_own_gpu and (rank.of is None or len(peers) < rank.of):
         return peers.index(mine), len(peers)
     ranks = range(max(rank.of or len(visible), rank.local + 1))
     beside = [other for other in ranks if visible[other % len(visible)].numa_node == mine.numa_node]

@@ -12,7 +12,16 @@ from ..spec.schema import suggestion
 from .rails import compute_ports
 from .routing import default_interface, interface_to
 
-SETTINGS = {"pfc": "PFC", "dscp": "DSCP map", "ecn": "ECN", "cnp_dscp": "CNP DSCP", "tos": "RDMA-CM ToS"}
+SETTINGS = {
+    "pfc": "PFC",
+    "dscp": "DSCP map",
+    "ecn": "ECN",
+    "cnp_dscp": "CNP DSCP",
+    "tos": "RDMA-CM ToS",
+    "traffic_class": "forced traffic class",
+    "stall_guard": "pause-storm guard",
+}
+SAFEGUARDS = ("traffic_class", "stall_guard")  # NCCL's traffic is lossless without them
 
 
 class RocePlan(NamedTuple):
@@ -39,8 +48,23 @@ def wanted(roce: Roce, have: Qos) -> Qos:
         ecn=tuple(sorted(ecn)),
         cnp_dscp=roce.cnp_dscp,
         tos=roce.tos,
+        traffic_class=roce.tos,
+        stall_guard=roce.stall_guard,
     )
     return full._replace(**dict.fromkeys(unsupported(have)))
+
+
+def arp_changes(have: dict[str, int]) -> dict[str, int]:
+    """So that a port answers only for its own address, names that one when it asks, and takes replies on any rail."""
+    answers_for_itself = have["arp_ignore"] in (1, 2) or have["arp_filter"] == 1
+    is_fine = {
+        "arp_ignore": answers_for_itself,
+        "arp_announce": have["arp_announce"] > 0,
+        "rp_filter": have["rp_filter"] != 1,
+    }
+    return {
+        name: value for name, value in (("arp_ignore", 1), ("arp_announce", 2), ("rp_filter", 2)) if not is_fine[name]
+    }
 
 
 def unsupported(have: Qos) -> list[str]:

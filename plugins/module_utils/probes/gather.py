@@ -10,10 +10,12 @@ from ..host.base import Gap, Host
 from ..host.live import DEFAULT_DEADLINE
 from . import (
     board,
+    counters,
     cpu,
     frameworks,
     kernel_log,
     memory,
+    neighbours,
     network,
     nvidia_smi,
     nvme,
@@ -22,13 +24,15 @@ from . import (
     space,
     stack,
     storage,
+    subnets,
     system,
     topology,
     transfers,
+    tuning,
 )
-from .threads import side_by_side
+from .threads import once, side_by_side
 
-PROBES: dict[str, Callable[[Host], object]] = {
+PROBES: dict[str, Callable[..., object]] = {
     "system": system.probe,
     "pci": pci.probe,
     "cpu": cpu.probe,
@@ -36,6 +40,10 @@ PROBES: dict[str, Callable[[Host], object]] = {
     "memory": memory.probe,
     "network": network.probe,
     "roce": roce.probe,
+    "subnets": subnets.probe,
+    "neighbours": neighbours.probe,
+    "counters": counters.probe,
+    "tuning": tuning.probe,
     "storage": storage.probe,
     "space": space.probe_local,
     "shared": space.probe_shared,
@@ -48,12 +56,18 @@ PROBES: dict[str, Callable[[Host], object]] = {
     "smbios": board.probe_smbios,
     "sensors": board.probe_sensors,
 }
+# These probes also take what another has read.
+BUILT_ON = dict.fromkeys(("roce", "subnets", "neighbours", "counters"), "network")
 
 
 def gather(
     host: Host, sections: Iterable[str] = PROBES, seconds: float = DEFAULT_DEADLINE, python: str | None = None
 ) -> Facts:
-    tasks: dict[str, Callable[[], object]] = {section: functools.partial(PROBES[section], host) for section in sections}
+    @once
+    def read(section: str) -> object:
+        return PROBES[section](host, read(BUILT_ON[section])) if section in BUILT_ON else PROBES[section](host)
+
+    tasks: dict[str, Callable[[], object]] = {section: functools.partial(read, section) for section in sections}
     if python:
         tasks["frameworks"] = functools.partial(frameworks.probe, host, python)
     ended = side_by_side(tasks, seconds)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from ..facts.launch import Gpu, Grant
 from ..host.base import Host
 from ..values import assignments, parse_ranges
 from . import pci, topology
+
+RANK_VARIABLES = (b"LOCAL_RANK=", b"OMPI_COMM_WORLD_LOCAL_RANK=", b"MPI_LOCALRANKID=", b"SLURM_GPUS_PER_TASK=")
 
 
 def gpus(host: Host, listed: str | None) -> list[Gpu]:
@@ -51,3 +54,12 @@ def _cpuset(host: Host) -> set[int]:
     group = (host.text("/proc/self/cpuset") or "").rstrip("/")
     version2, version1 = f"/sys/fs/cgroup{group}/cpuset.cpus.effective", f"/sys/fs/cgroup/cpuset{group}/cpuset.cpus"
     return set(parse_ranges(host.text(version2) or host.text(version1)))
+
+
+def shares_gpus(host: Host, listed: str | None, parent: int) -> bool:
+    """Whether other ranks may be on this one's GPU: it is cut into MIG instances, or the launcher gave all one list."""
+    if not listed or "," in listed:
+        return False
+    inherited = (host.read(f"/proc/{parent}/environ") or b"").split(b"\0")
+    is_a_rank_itself = any(entry.startswith(RANK_VARIABLES) for entry in inherited)
+    return "MIG-" in listed or (os.fsencode(f"CUDA_VISIBLE_DEVICES={listed}") in inherited and not is_a_rank_itself)

@@ -21,6 +21,10 @@ def probe(host: Host) -> Network:
     return Network(tuple(ports), (*_ipv4_routes(host), *_ipv6_routes(host)))
 
 
+def roce_ports(network: Network) -> dict[str, RdmaPort]:
+    return {port.interface: port for port in network.rdma_ports if port.link_layer == ETHERNET and port.interface}
+
+
 def _ports(host: Host, device: str) -> Iterator[RdmaPort]:
     folder = f"{RDMA}/{device}"
     if host.link(f"{folder}/device/physfn"):
@@ -30,6 +34,7 @@ def _ports(host: Host, device: str) -> Iterator[RdmaPort]:
         files = f"{folder}/ports/{number}"
         link_layer = host.text(f"{files}/link_layer")
         interface = _interface(host, folder, number)
+        gid_index, address = _routable_gid(host, files) if link_layer == ETHERNET else (None, None)
         yield RdmaPort(
             device,
             number,
@@ -42,10 +47,11 @@ def _ports(host: Host, device: str) -> Iterator[RdmaPort]:
             rate_gbps=leading_number(host.text(f"{files}/rate")),
             interface=interface,
             mtu=host.number(f"{NET}/{interface}/mtu") if interface else None,
-            gid_index=_routable_gid(host, files) if link_layer == ETHERNET else None,
+            gid_index=gid_index,
             nvswitch_management=link_layer != ETHERNET and b"SW_MNG" in (host.read(f"{folder}/device/vpd") or b""),
             uppers=tuple(_uppers(host, interface)) if interface else (),
             master=host.link_name(f"{NET}/{interface}/master") if interface else None,
+            address=address,
         )
 
 
@@ -69,15 +75,17 @@ def _uppers(host: Host, interface: str, depth: int = 4) -> Iterator[str]:
             yield from _uppers(host, name[6:], depth - 1)
 
 
-def _routable_gid(host: Host, files: str) -> int | None:
-    """IPv4 where there is one, as NCCL chooses."""
-    routable = []
+def _routable_gid(host: Host, files: str) -> tuple[int | None, str | None]:
+    """Its index and its address: IPv4 where there is one, as NCCL chooses."""
+    found: tuple[int | None, str | None] = None, None
     for index in range(GIDS_SEARCHED):
         if host.text(f"{files}/gid_attrs/types/{index}") == "RoCE v2":
-            gid = host.text(f"{files}/gids/{index}") or "fe80"
-            if not gid.startswith("fe80"):
-                routable.append((":0000:ffff:" not in gid, index))
-    return min(routable)[1] if routable else None
+            gid = ipaddress.IPv6Address(integer((host.text(f"{files}/gids/{index}") or "").replace(":", ""), 16) or 0)
+            if gid.ipv4_mapped:
+                return index, str(gid.ipv4_mapped)
+            if found[0] is None and not (gid.is_link_local or gid.is_unspecified):
+                found = index, str(gid)
+    return found
 
 
 def _ipv4_routes(host: Host) -> Iterator[Route]:

@@ -6,18 +6,22 @@ import json
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..facts.network import ETHERNET, Qos, RdmaPort, RoceState
-from ..host.base import Gap, Host
+from ..facts.network import Network, Qos, RdmaPort, RoceState
+from ..host.base import Gap, Host, Ran
+from ..parsers import mlnx_qos
 from ..spec.model import Roce
 from ..spec.parse import spec_from_text
+from ..values import assignments, integer
 from . import network
 
 KEPT = "/etc/gpunode/roce.json"
 RDMA_CM = "/sys/kernel/config/rdma_cm"
+DCB = ("dcb", "-j", "-N")
+STALL_GUARD = "pfc-prevention-tout"
 
 
 class Files(NamedTuple):
-    """Where a port's settings are. The `ecn` tree comes only with NVIDIA's OFED or DOCA driver."""
+    """Where a port's settings are. The `ecn` and `tc` trees come only with NVIDIA's OFED or DOCA driver."""
 
     port: RdmaPort
 
@@ -31,34 +35,47 @@ class Files(NamedTuple):
             f"/sys/kernel/debug/mlx5/{self.port.pci}/cc_params/np_cnp_dscp",
         ]
 
+    def traffic_class(self) -> str:
+        return f"{network.RDMA}/{self.port.device}/tc/{self.port.port}/traffic_class"
+
     def tos(self) -> str:
         return f"{RDMA_CM}/{self.port.device}/ports/{self.port.port}/default_roce_tos"
 
 
-def probe(host: Host) -> RoceState:
-    ports = [port for port in network.probe(host).rdma_ports if port.link_layer == ETHERNET]
-    return RoceState({port.interface: qos_of(host, port) for port in ports if port.interface}, _kept(host))
+def probe(host: Host, found: Network) -> RoceState:
+    return RoceState({name: qos_of(host, port) for name, port in network.roce_ports(found).items()}, _kept(host))
 
 
 def qos_of(host: Host, port: RdmaPort) -> Qos:
-    files = Files(port)
-    pfc = _dcb(host, "pfc", port).get("prio_pfc")
-    # From iproute2 6.5 each pair has a third item.
-    dscp = None if pfc is None else sorted((row[0], row[1]) for row in _dcb(host, "app", port).get("dscp_prio", []))
-    ecn = [[host.number(path) for path in files.ecn(priority)] for priority in range(8)]
-    tos = host.number(files.tos())
-    return Qos(
-        pfc=None if pfc is None else tuple(priority for priority, on in enumerate(pfc) if on),
-        dscp=None if dscp is None else tuple(dscp),
-        ecn=None if None in ecn[0] else tuple(priority for priority, ends in enumerate(ecn) if all(ends)),
+    files, interface = Files(port), str(port.interface)
+    has_ecn = host.number(files.ecn(0)[0]) is not None
+    tos, forced = host.number(files.tos()), host.text(files.traffic_class())
+    guard = host.run("ethtool", "--get-tunable", interface, STALL_GUARD)
+    return _priorities(host, interface)._replace(
+        ecn=tuple(priority for priority in range(8) if all(map(host.number, files.ecn(priority)))) if has_ecn else None,
         cnp_dscp=next((value for value in map(host.number, files.cnp_dscp()) if value is not None), None),
         # Until its folder is made, a device has the default.
         tos=0 if tos is None and host.exists(RDMA_CM) else tos,
+        traffic_class=None if forced is None else integer(assignments(forced).get("Global tclass", forced)) or 0,
+        stall_guard=integer(assignments(guard.out, ":").get(STALL_GUARD)),
     )
 
 
-def _dcb(host: Host, subject: str, port: RdmaPort) -> dict[str, Any]:
-    ran = host.run("dcb", "-j", "-N", subject, "show", "dev", str(port.interface))
+def _priorities(host: Host, interface: str) -> Qos:
+    """PFC and the DSCP map."""
+    ran = host.run(*DCB, "pfc", "show", "dev", interface)
+    if ran.problem == "missing" and not (vendors := host.run("mlnx_qos", "-i", interface)).problem:
+        return mlnx_qos.parse(vendors.out)
+    pfc = _answer(ran).get("prio_pfc")
+    if pfc is None:
+        return Qos()
+    rows = _answer(host.run(*DCB, "app", "show", "dev", interface)).get("dscp_prio", [])
+    # From iproute2 6.5 each pair has a third item.
+    dscp = sorted((row[0], row[1]) for row in rows)
+    return Qos(pfc=tuple(priority for priority, on in enumerate(pfc) if on), dscp=tuple(dscp))
+
+
+def _answer(ran: Ran) -> dict[str, Any]:
     if ran.problem:
         raise Gap(f"dcb: {ran.complaint}")
     return dict(json.loads(ran.out)) if ran.ok else {}

@@ -31,13 +31,17 @@ def probe(host: Host) -> System:
         product=product,
         bios_version=host.text(f"{DMI}/bios_version"),
         virtual=wsl or _is_virtual(host, f"{vendor} {product}"),
-        container=not wsl and any(map(host.exists, CONTAINER_MARKS)),
+        container=not wsl and is_container(host),
         wsl=wsl,
         privileged=identity.privileged,
         uefi="efi" in firmware if firmware else None,
         date=time.strftime("%Y-%m-%d", time.gmtime(identity.now)),
         uptime=leading_number(host.text("/proc/uptime")),
     )
+
+
+def is_container(host: Host) -> bool:
+    return any(map(host.exists, CONTAINER_MARKS))
 
 
 def first_processor(host: Host) -> dict[str, str]:

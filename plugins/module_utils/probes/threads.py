@@ -30,3 +30,17 @@ def side_by_side(tasks: Mapping[str, Callable[[], object]], seconds: float) -> d
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
     return {name: results.get(name, Gap(f"no answer in {seconds:g} s")) for name in tasks}
+
+
+def once(read: Callable[[str], object]) -> Callable[[str], object]:
+    """Threads that ask for the same thing share one reading of it."""
+    locks: dict[str, threading.Lock] = {}
+    results: dict[str, object] = {}
+
+    def shared(name: str) -> object:
+        with locks.setdefault(name, threading.Lock()):
+            if name not in results:
+                results[name] = read(name)
+            return results[name]
+
+    return shared

@@ -10,6 +10,7 @@ from ..facts.storage import Disk
 FORMAT = 1
 SPEC_FILE = "/etc/gpunode/spec.json"
 SIZE_TOLERANCE = 0.05
+KEEP = "keep"  # for a setting that is the site's own business
 
 
 class Expect(NamedTuple):
@@ -202,6 +203,9 @@ class Roce(NamedTuple):
     pfc: bool = True
     ecn: bool = True
     interfaces: tuple[str, ...] | None = None  # the Ethernet compute ports, if None
+    mtu: int | None = None  # the site's own, if None
+    stall_guard: int = 100  # milliseconds
+    source_routing: bool | None = None  # where rails share a subnet, if None
 
     @property
     def priorities(self) -> dict[int, int]:
@@ -221,6 +225,18 @@ class Nccl(NamedTuple):
     env: dict[str, str] = {}  # noqa: RUF012 (never changed)
 
 
+class TuningSpec(NamedTuple):
+    limits: bool = True
+    nofile: int = 131072
+    services: tuple[str, ...] = ("slurmd",)
+    governor: str = "performance"
+    numa_balancing: str = "off"
+    remove_ipc: str = "off"
+    aspm: str = "performance"
+    iommu_passthrough: bool = False
+    clear_acs: bool = False
+
+
 class Spec(NamedTuple):
     expect: Expect = Expect()
     severity: dict[str, str] = {}  # noqa: RUF012
@@ -232,3 +248,4 @@ class Spec(NamedTuple):
     shared: SharedSpec = SharedSpec()
     roce: Roce | None = None
     nccl: Nccl = Nccl()
+    tuning: TuningSpec = TuningSpec()

@@ -12,7 +12,7 @@ from ..facts.stack import DISTRIBUTION, NVIDIAS, OPEN, PROPRIETARY
 from ..knowledge.releases import TOOLKITS
 from ..values import plain
 from . import shared, volumes
-from .model import FORMAT, CudaPins, DriverPins, Expect, Nccl, Roce, Spec, Waiver
+from .model import FORMAT, KEEP, CudaPins, DriverPins, Expect, Nccl, Roce, Spec, TuningSpec, Waiver
 from .schema import Invalid, amount, boolean, choice, listing, mapping, record, text, whole
 
 
@@ -69,7 +69,11 @@ def _roce(value: Any) -> Roce:
     dscp, priority = whole(0, 63), whole(0, 7)
     interfaces = listing(text(r"\w[\w.@-]{0,14}", "an interface's name"), ",")
     fields = {"dscp": dscp, "priority": priority, "cnp_dscp": dscp, "cnp_priority": priority}
-    roce: Roce = record(Roce, **fields, pfc=boolean, ecn=boolean, interfaces=interfaces)(value)
+    switches = dict.fromkeys(("pfc", "ecn", "source_routing"), boolean)
+    link = {"mtu": whole(1280, 9978), "stall_guard": whole(0, 8000)}
+    roce: Roce = record(Roce, **fields, **switches, **link, interfaces=interfaces)(value)
+    if 0 < roce.stall_guard < 80:
+        raise Invalid(f"must be 0 for off, or 80 to 8000 milliseconds, not {roce.stall_guard}", ("stall_guard",))
     if roce.dscp == roce.cnp_dscp:
         raise Invalid(
             f"{roce.dscp} is also the DSCP of congestion notices, which must not queue behind data", ("dscp",)
@@ -91,6 +95,9 @@ def _nccl_value(value: Any) -> str:
     value = int(value) if isinstance(value, bool) else value
     return text(r"""[^\x00-\x1f\x7f"']{1,1000}""", "one line without quotes")(value)
 
+
+# YAML reads a bare on, off, yes or no as true or false.
+_switch = choice("on", "off", KEEP, spellings={"true": "on", "yes": "on", "false": "off", "no": "off"})
 
 _spec = record(
     Spec,
@@ -120,6 +127,18 @@ _spec = record(
         hcas=listing(text(r"[\w.-]+(:\d+)?", "an RDMA device such as mlx5_0 or mlx5_0:1"), ","),
         subnet=_subnet,
         env=mapping(text(r"[A-Z][A-Z0-9_]*", "a variable's name in capitals"), _nccl_value),
+    ),
+    tuning=record(
+        TuningSpec,
+        limits=boolean,
+        nofile=whole(1024, 1 << 30),
+        services=listing(text(r"\w[\w.@-]{0,99}", "a service's name"), ","),
+        governor=choice("performance", "schedutil", "ondemand", "conservative", "powersave", KEEP),
+        numa_balancing=_switch,
+        remove_ipc=_switch,
+        aspm=choice("performance", "default", KEEP),
+        iommu_passthrough=boolean,
+        clear_acs=boolean,
     ),
 )
 

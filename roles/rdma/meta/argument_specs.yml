@@ -3,6 +3,10 @@ argument_specs:
   main:
     short_description: Install RDMA's user space where there is an RDMA adapter
     options:
+      rdma_lldp:
+        description: Also run lldpd, for the check of the cabling. It announces the host to its switches.
+        type: bool
+        default: false
       gpunode_allow_disruption:
         description: Go on even if that would disturb running GPU work.
         type: bool

@@ -29,6 +29,16 @@ argument_specs:
         description: The ports to set; an empty list for none. By default the compute ports that carry nothing else.
         type: list
         elements: str
+      roce_mtu:
+        description: The ports' MTU, such as 9000. The switches must allow it first. By default it is left alone.
+        type: int
+      roce_stall_guard:
+        description: For how many milliseconds a stalled NIC may pause the switch; 80 to 8000, or 0 for no limit.
+        type: int
+        default: 100
+      roce_source_routing:
+        description: False leaves ARP and routes alone. By default they are set for ports that share a subnet.
+        type: bool
       gpunode_allow_disruption:
         description: Go on even if that would disturb running GPU work.
         type: bool

@@ -8,6 +8,9 @@
     pfc: "{{ roce_pfc }}"
     ecn: "{{ roce_ecn }}"
     interfaces: "{{ roce_interfaces | default(omit) }}"
+    mtu: "{{ roce_mtu | default(omit) }}"
+    stall_guard: "{{ roce_stall_guard }}"
+    source_routing: "{{ roce_source_routing | default(omit) }}"
     hcas: "{{ nccl_hcas | default(omit) }}"
     allow_disruption: "{{ gpunode_allow_disruption | default(omit) }}"
   register: roce_result

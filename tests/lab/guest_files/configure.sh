@@ -16,7 +16,7 @@ depmod "$kernel"
 # depmod and update-initramfs walk every module, which under emulation takes minutes. Keep those that are used.
 used="dcbdummy virtio_pci virtio_blk virtio_net virtio_rng nvme ext4 xfs crc32c_generic crc32_generic loop dm_mod
       raid0 raid1 raid10 raid456 rdma_rxe rdma_cm rdma_ucm ib_uverbs ib_umad configfs autofs4 button evdev
-      nfsd nfsv3 nfsv4 rpcrdma cachefiles"
+      nfsd nfsv3 nfsv4 rpcrdma cachefiles macvlan"
 # shellcheck disable=SC2086
 modprobe --set-version "$kernel" --show-depends --all $used | awk '$1 == "insmod" { print $2 }' | sort -u >used
 find "$modules/" -name '*.ko*' | sort | comm -23 - used | xargs rm

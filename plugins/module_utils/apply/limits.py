@@ -1,0 +1,54 @@
+"""Locked memory, open files and shared memory, for logins and for services."""
+
+from __future__ import annotations
+
+from ..facts.machine import UNLIMITED
+from ..host.changes import Changes
+from ..parsers.limits import of_process
+from ..plans import tuning as files
+from ..probes.tuning import main_process
+from ..spec.model import KEEP, TuningSpec
+from .site import Site
+from .system import UNITS, reload_systemd
+
+LOGINS = "/etc/security/limits.d/90-gpunode.conf"
+LOGIND = "/etc/systemd/logind.conf.d/90-gpunode.conf"
+DROP_IN = "90-gpunode-limits.conf"
+
+
+def converge(site: Site, tuning: TuningSpec, is_container: bool) -> None:
+    changes = site.changes
+    soft, hard = files.nofile(tuning, changes.host.number("/proc/sys/fs/nr_open") or files.HARD_NOFILE)
+    # A container can't raise its limits, and pam_limits would refuse every login.
+    is_wanted = tuning.limits and not is_container
+    if is_wanted:
+        changes.write(LOGINS, files.login_limits(soft, hard))
+    else:
+        changes.remove(LOGINS)
+    services = [name.removesuffix(".service") for name in tuning.services] * is_wanted
+    for folder in changes.host.names(UNITS):
+        if folder.endswith(".service.d") and folder.removesuffix(".service.d") not in services:
+            changes.remove(f"{UNITS}/{folder}/{DROP_IN}")
+    for service in services:
+        path = f"{UNITS}/{service}.service.d/{DROP_IN}"
+        changes.write(path, files.service_limits(soft, hard))
+        if changes.host.run("systemctl", "cat", f"{service}.service").ok:
+            reload_systemd(changes, site.allow_disruption, path)
+        _raise_now(changes, service)
+    _remove_ipc(changes, tuning.remove_ipc)
+
+
+def _raise_now(changes: Changes, service: str) -> None:
+    """In the running daemon, which a restart could cost its jobs."""
+    pid = main_process(changes.host, service)
+    if pid and of_process(changes.host.text(f"/proc/{pid}/limits") or "") != UNLIMITED:
+        with changes.if_possible(f"{service} keeps its limit on locked memory until it restarts"):
+            changes.run(["prlimit", "--pid", pid, "--memlock=unlimited"])
+
+
+def _remove_ipc(changes: Changes, setting: str) -> None:
+    if setting == KEEP:
+        changes.remove(LOGIND)
+    elif changes.write(LOGIND, files.logind(setting == "on")):
+        # It reads its files again on this signal. A restart would end a desktop's session.
+        changes.attempt(["systemctl", "kill", "--kill-who=main", "--signal=HUP", "systemd-logind.service"])

@@ -1,0 +1,114 @@
+"""The kernel's settings for training, now and at each boot."""
+
+from __future__ import annotations
+
+from ..errors import ChangeError, InputError, Refusal
+from ..facts.node import Facts
+from ..host.changes import Changes
+from ..host.process import find_tool
+from ..parsers import pci_config
+from ..plans import tuning as files
+from ..plans.isolation import ports_between_peers, why_isolation_is_needed
+from ..probes.pci import DEVICES
+from ..probes.topology import CPUS
+from ..probes.tuning import GRUB_FILE, PASSTHROUGH, has_passthrough
+from ..spec.model import KEEP, Spec, TuningSpec
+from ..spec.parse import spec_as_text, spec_from_text
+from . import limits
+from .consent import objection
+from .site import Site
+from .system import UNITS, enable_service
+
+KEPT = "/etc/gpunode/tuning.json"
+SERVICE = "gpunode-tuning.service"
+NUMA_BALANCING = "/proc/sys/kernel/numa_balancing"
+ASPM_POLICY = "/sys/module/pcie_aspm/parameters/policy"
+GRUB_CFG = "/boot/grub/grub.cfg"
+
+
+def converge(site: Site, tuning: TuningSpec) -> bool:
+    """Returns whether a service restores the settings at boot."""
+    changes, facts = site.changes, site.facts("pci", "network")
+    is_hosts_kernel = facts.system.container or facts.system.wsl
+    if not is_hosts_kernel:
+        _refuse_the_impossible(changes, facts, tuning)
+    limits.converge(site, tuning, facts.system.container)
+    if is_hosts_kernel:
+        return False
+    _set_kernel(site, facts, tuning)
+    _set_iommu(changes, tuning.iommu_passthrough)
+    changes.write(KEPT, spec_as_text(Spec(tuning=tuning)))
+    changes.write(f"{UNITS}/{SERVICE}", files.BOOT_SERVICE)
+    enable_service(changes, SERVICE, start=False)
+    return True
+
+
+def restore(site: Site) -> None:
+    text = site.changes.host.text(KEPT)
+    if text is None:
+        raise InputError(f"there is no {KEPT}: the host_tuning role writes it")
+    _set_kernel(site, site.facts("pci", "network"), spec_from_text(text, KEPT).tuning)
+
+
+def _refuse_the_impossible(changes: Changes, facts: Facts, tuning: TuningSpec) -> None:
+    asked = [name for name in ("iommu_passthrough", "clear_acs") if getattr(tuning, name)]
+    if asked and (why := why_isolation_is_needed(facts)):
+        raise Refusal(f"host_tuning_{asked[0]} is set, but {why}")
+    is_in_force = has_passthrough(changes.host.text("/proc/cmdline"))
+    if tuning.iommu_passthrough and not (is_in_force or find_tool("grubby") or find_tool("update-grub")):
+        raise Refusal(f"this host has neither update-grub nor grubby: add {PASSTHROUGH} to its boot loader yourself")
+
+
+def _set_kernel(site: Site, facts: Facts, tuning: TuningSpec) -> None:
+    changes, host = site.changes, site.changes.host
+    if tuning.governor != KEEP:
+        _set_governor(changes, tuning.governor)
+    balancing = str(int(tuning.numa_balancing == "on"))
+    if tuning.numa_balancing != KEEP and host.text(NUMA_BALANCING) not in (None, balancing):
+        with changes.if_possible("NUMA balancing stays as it is"):
+            changes.set(NUMA_BALANCING, balancing)
+    policies = None if facts.system.virtual or tuning.aspm == KEEP else host.text(ASPM_POLICY)
+    if policies and f"[{tuning.aspm}]" not in policies and _may_touch_links(site, "the ASPM policy"):
+        with changes.if_possible("the firmware keeps ASPM to itself, so set it in the BIOS"):
+            changes.set(ASPM_POLICY, tuning.aspm)
+    # At a boot the machine may have become one that needs ACS.
+    ports = ports_between_peers(facts) if tuning.clear_acs and not why_isolation_is_needed(facts) else []
+    redirecting = [port.address for port in ports if port.acs_redirect]
+    if redirecting and _may_touch_links(site, "clearing ACS redirect"):
+        with changes.if_possible("ACS redirect stays on (under Secure Boot the kernel forbids this; use the BIOS)"):
+            for address in redirecting:
+                _clear_redirect(changes, f"{DEVICES}/{address}/config")
+
+
+def _may_touch_links(site: Site, what: str) -> bool:
+    if why := objection(site.changes.host, site.allow_disruption):
+        site.changes.warn(f"{what} is pending: {why}")
+    return not why
+
+
+def _set_governor(changes: Changes, governor: str) -> None:
+    paths = (f"{CPUS}/cpufreq/{name}/scaling_governor" for name in changes.host.names(f"{CPUS}/cpufreq"))
+    with changes.if_possible("the CPU governor stays as it is"), changes.as_one(f"set the CPU governor to {governor}"):
+        for path in paths:
+            if changes.host.text(path) not in (None, governor):
+                changes.set(path, governor)
+
+
+def _clear_redirect(changes: Changes, config: str) -> None:
+    changes.patch(config, *pci_config.without_redirect(changes.host.read(config) or b""))
+    if not changes.dry_run and pci_config.decode(changes.host.read(config)).acs_redirect:
+        raise ChangeError(f"{config} reads back redirect on")
+
+
+def _set_iommu(changes: Changes, is_wanted: bool) -> None:
+    host = changes.host
+    if find_tool("update-grub"):
+        if is_wanted:
+            changes.write(GRUB_FILE, files.grub(PASSTHROUGH))
+        was_ours = not is_wanted and host.exists(GRUB_FILE)
+        if was_ours:
+            changes.remove(GRUB_FILE)
+        if was_ours or (is_wanted and not has_passthrough(host.text(GRUB_CFG))):
+            changes.run(["update-grub"], seconds=600)
+    elif is_wanted and find_tool("grubby") and not has_passthrough(host.run("grubby", "--info=DEFAULT").out):
+        changes.run(["grubby", "--update-kernel=ALL", f"--args={PASSTHROUGH}"])

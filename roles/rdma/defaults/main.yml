@@ -1,0 +1,2 @@
+---
+rdma_lldp: false
