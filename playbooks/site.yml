@@ -13,6 +13,7 @@
           ansible.builtin.import_role: {name: gpunode.toolkit.preflight}
           vars:
             preflight_provisioning: "{{ ansible_role_names | gpunode.toolkit.tagged(ansible_run_tags, ansible_skip_tags) }}"
+            preflight_patience: 240  # it looks at the disks too
           tags: [preflight, always]
 
         - name: Host tuning
@@ -55,6 +56,10 @@
         - name: Command, launcher and spec
           ansible.builtin.import_role: {name: gpunode.toolkit.numa}
           tags: [numa]
+
+        - name: Scheduler gate
+          ansible.builtin.import_role: {name: gpunode.toolkit.scheduler_gate}
+          tags: [scheduler_gate]
 
         - name: Verify
           ansible.builtin.import_role: {name: gpunode.toolkit.verify}

@@ -1,30 +1,55 @@
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
+from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..plugin_utils.endings import FAILING, ending_of
+from ..module_utils.fleet.members import member_of
+from ..module_utils.fleet.report import report_of
+from ..module_utils.fleet.text import comparison
+from ..plugin_utils.endings import FAILING, ending_of, result_of
+from ..plugin_utils.report_files import keep_report, keep_result
 from ..plugin_utils.summary import render
+
+OPTIONS = {
+    **{name: {"type": "bool", "default": False} for name in ("provisioned", "rolling")},
+    "report_dir": {"type": "path"},
+}
 
 
 class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        _, options = self.validate_argument_spec(
-            {name: {"type": "bool", "default": False} for name in ("provisioned", "rolling")}
-        )
-        remaining, check_mode = set(task_vars["ansible_play_hosts"]), self._task.check_mode
-        endings = {
-            host: ending_of(task_vars["hostvars"][host], host in remaining, options["provisioned"], check_mode)
-            for host in task_vars["ansible_play_hosts_all"]
-        }
-        failing = (*FAILING, "reboot pending") if options["rolling"] else FAILING
-        text = render(endings)
+        _, options = self.validate_argument_spec(OPTIONS)
+        try:
+            return self._summarise(task_vars, **options)
+        except OSError as error:
+            raise AnsibleActionFail(f"the report can't be kept in {options['report_dir']}: {error.strerror}") from None
+
+    def _summarise(self, task_vars: Any, provisioned: bool, rolling: bool, report_dir: str | None) -> dict[str, Any]:
+        remaining, folder = set(task_vars["ansible_play_hosts"]), Path(report_dir) if report_dir else None
+        endings, members = {}, []
+        for host in task_vars["ansible_play_hosts_all"]:
+            variables = task_vars["hostvars"][host]
+            endings[host] = ending_of(variables, host in remaining, provisioned, self._task.check_mode)
+            # Between batches the hosts are meant to differ.
+            if not rolling:
+                result = result_of(host, variables, endings[host])
+                members.append(member_of(result))
+                if folder:
+                    keep_result(folder, result)
+        text, report = render(endings), report_of(members)
+        if len(members) > 1 and report.groups:
+            text += "\n\n" + "\n".join(comparison(report, with_drafts="gpunode_expect" not in task_vars))
+        if folder and members:
+            text += f"\n\nThe report is in {keep_report(folder, report)}"
         # Not as the task's message, which most callbacks would print as one line of JSON.
         Display().display(f"\n{text}\n")
+        failing = (*FAILING, "reboot pending") if rolling else FAILING
         return {
             "changed": False,
             "text": text,

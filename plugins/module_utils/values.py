@@ -65,6 +65,20 @@ def format_ranges(numbers: Iterable[int], digits: int = 1) -> str:
     return ",".join(f"{low:0{digits}}" + (f"-{high:0{digits}}" if high > low else "") for low, high in runs)
 
 
+def fold_hosts(hosts: Iterable[str]) -> str:
+    """As Slurm writes them: gpu[003-007,041]."""
+    series: dict[tuple[str, int, str], list[int]] = {}
+    for host in sorted(hosts, key=lambda name: (len(name), name)):
+        match = re.fullmatch(r"([^.]*?)([0-9]{1,9})([^0-9.]*(?:\..*)?)", host)
+        prefix, digits, suffix = match.groups() if match else (host, "", "")
+        series.setdefault((prefix, len(digits), suffix), []).extend([int(digits)] if digits else [])
+    folded = []
+    for (prefix, width, suffix), numbers in sorted(series.items()):
+        ranges = format_ranges(numbers, width)
+        folded.append(f"{prefix}[{ranges}]{suffix}" if len(numbers) > 1 else f"{prefix}{ranges}{suffix}")
+    return ", ".join(folded)
+
+
 def format_size(size: float) -> str:
     for unit in ("B", "KiB", "MiB", "GiB"):
         if size < 1024:

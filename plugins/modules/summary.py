@@ -5,6 +5,7 @@ module: summary
 short_description: Print how every host of the play ended
 description:
   - Reads what the roles C(preflight) and C(verify) registered, and prints one summary, like hosts folded.
+  - Then names the hosts that differ from their peers.
   - Run it once, at the end of the play. It contacts no host.
 author: The gpunode contributors
 options:
@@ -16,6 +17,9 @@ options:
     description: Whether the play goes in batches. A host that waits for a reboot is then out of service, and stops it.
     type: bool
     default: false
+  report_dir:
+    description: A folder on the controller for the report as HTML, JSON and JUnit, and for each host's result.
+    type: path
 """
 
 EXAMPLES = r"""

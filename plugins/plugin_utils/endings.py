@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..module_utils.fleet.members import silent
 from ..module_utils.output.findings import Json, finding_lines, hardware
 from ..module_utils.values import counted, printable
 
@@ -13,6 +14,7 @@ FAILING = ("unreachable", "failed", "refused", "not ready", "undecided")
 STATES = (*FAILING, "reboot pending", "not verified", "not reached", "ready")
 WITH_NOTES = (
     "host_tuning_result",
+    "scheduler_gate_result",
     "local_storage_result",
     "shared_storage_mounts_result",
     "shared_storage_transfers_result",
@@ -27,10 +29,11 @@ class Ending(NamedTuple):
 
 def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: bool) -> Ending:
     preflight, failure = variables.get("preflight_result", {}), variables.get("gpunode_failure")
-    after_reboot = variables.get("verify_rebooted_result", {})
-    verified = after_reboot if "check" in after_reboot else variables.get("verify_result", {})
+    verified = _verified(variables)
     if preflight.get("unreachable"):
         return Ending("unreachable", details=_lines(preflight.get("msg")))
+    if preflight.get("timedout"):
+        return Ending("unreachable", "it answered, and then fell silent")
     if not is_in_play:
         return Ending("unreachable", "it was lost during the run; another run finishes what was begun")
     if not preflight and not failure and "check" not in verified:
@@ -49,6 +52,19 @@ def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: 
         headline = "check mode: nothing was changed" if check_mode else "the verify role was left out"
         return Ending("not verified", headline, tuple(_outlook(variables, preflight)))
     return _measured(last, variables)
+
+
+def result_of(host: str, variables: Json, ending: Ending) -> Json:
+    """Its last measurement, as `gpunode check` prints one. A host that was lost since then is not ready."""
+    last = next((it for it in (_verified(variables), variables.get("preflight_result", {})) if "check" in it), None)
+    if last is None or ending.state in ("unreachable", "failed"):
+        return silent(host, "; ".join(filter(None, (ending.state, ending.headline, *ending.details[:1]))))
+    return {**last["check"], "host": host, "facts": _facts(last)}
+
+
+def _verified(variables: Json) -> Json:
+    after_reboot: Json = variables.get("verify_rebooted_result", {})
+    return after_reboot if "check" in after_reboot else variables.get("verify_result", {})
 
 
 def _outlook(variables: Json, preflight: Json) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..module_utils.checks.registry import validate
 from ..module_utils.errors import InputError
-from ..module_utils.spec.model import CudaPins, DriverPins, Nccl, Roce, SharedSpec, StorageSpec, TuningSpec
+from ..module_utils.spec.model import CudaPins, DriverPins, Gate, Nccl, Roce, SharedSpec, StorageSpec, TuningSpec
 from ..module_utils.spec.parse import parse_spec, spec_as_json
 from ..module_utils.spec.schema import Invalid
 
@@ -20,6 +20,7 @@ SECTIONS = {
     "shared_storage": ("shared", SharedSpec._fields),
     "roce": ("roce", Roce._fields),
     "nccl": ("nccl", Nccl._fields),
+    "scheduler_gate": ("gate", Gate._fields),
     "host_tuning": ("tuning", TuningSpec._fields),
 }
 # Each variable's place in the spec.
@@ -31,11 +32,24 @@ PLACES: dict[str, tuple[str, ...]] = {
 
 # The rest of the roles' variables.
 OTHERS = (
-    *("gpunode_hosts", "gpunode_batch", "gpunode_allow_reboot", "gpunode_allow_disruption", "gpunode_proxy"),
+    *(
+        "gpunode_hosts",
+        "gpunode_batch",
+        "gpunode_report_dir",
+        "gpunode_allow_reboot",
+        "gpunode_allow_disruption",
+        "gpunode_proxy",
+    ),
     *("gpunode_nvidia_repository", "gpunode_nvidia_key_fingerprint"),
     *("cuda_nccl", "rdma_lldp", "gpu_tools_containers", "gpu_tools_dcgm", "gpu_tools_monitors"),
     *("drain_scheduler", "drain_node_name", "drain_reason", "drain_seconds", "drain_command", "drain_resume_command"),
-    *("preflight_provisioning", "preflight_deadline", "verify_settle_seconds", "verify_reboot_seconds"),
+    *(
+        "preflight_provisioning",
+        "preflight_deadline",
+        "preflight_patience",
+        "verify_settle_seconds",
+        "verify_reboot_seconds",
+    ),
 )
 
 

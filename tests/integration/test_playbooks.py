@@ -46,3 +46,19 @@ def test_a_wrong_variable_is_named_before_the_host_is_contacted(inventory):
     run = play("site.yml", inventory, gpunode_hosts="other", gpunode_expect={"gpsu": 8})
     assert (run.status, run.states) == (2, {"login.example": "FAILED"})
     assert "login.example: gpunode_expect: unknown key 'gpsu'; did you mean gpus?" in run.summary
+
+
+def test_a_silent_host_is_given_up_on_and_the_report_lists_it(inventory, tmp_path):
+    silent = {"ansible_ssh_common_args": "-o ProxyCommand='sleep 20'", "preflight_deadline": 1, "preflight_patience": 1}
+    run = play("playbooks/preflight.yml", inventory, gpunode_report_dir=str(tmp_path / "report"), **silent)
+    assert (run.states, "fell silent" in run.summary) == ({"gpu[1-2].example": "UNREACHABLE"}, True), run.output
+    assert json.loads((tmp_path / "report/report.json").read_text())["hosts"] == dict.fromkeys(
+        ("gpu1.example", "gpu2.example"), "not_ready"
+    )
+    assert sorted(path.name for path in (tmp_path / "report").rglob("*.*")) == [
+        "gpu1.example.json",
+        "gpu2.example.json",
+        "report.html",
+        "report.json",
+        "report.xml",
+    ]

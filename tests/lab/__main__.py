@@ -9,7 +9,7 @@ from . import demo, guest_image, machines, tree
 from .containers import Fleet
 from .guest import Guest
 from .repository import repository
-from .workspace import LabError, install_tools
+from .workspace import LabError, fetch_promtool, install_tools
 
 USAGE = f"""\
 usage: python -m lab demo
@@ -22,7 +22,9 @@ def prepare(purpose):
     if os.geteuid():
         raise LabError("Containers with systemd and the images' builds need root: run this under sudo.")
     install_tools(purpose)
-    if purpose != "tools":
+    if purpose == "tools":
+        fetch_promtool()
+    else:
         repository()
     if purpose == "guest":
         guest_image.image()

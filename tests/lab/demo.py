@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import subprocess
@@ -10,8 +11,9 @@ from pathlib import Path
 
 from . import machines
 from .containers import Fleet
-from .workspace import PROJECT, install_tools, say
+from .workspace import HOME, PROJECT, install_tools, say
 
+REPORT = HOME / "demo-report"
 EXPECTED = {"hgx-healthy": "READY", "workstation": "READY", "hgx-bad-link": "REFUSED"}
 INTRODUCTION = """\
 The demo runs the real site.yml on three containers, then removes them. It provisions nothing else.
@@ -47,7 +49,7 @@ def main() -> int:
         fleet.remove()
     ended = dict(re.findall(r"^([\w-]+): ([A-Z ]+)$", output, re.MULTILINE))
     as_expected = ended == EXPECTED and "bios.resizable_bar" in output and "pcie.link_width" in output and status != 0
-    print(f"\n{SIMULATED}\n")
+    print(f"\n{SIMULATED}\n\nOpen {REPORT}/report.html in a browser.")
     print(
         "As it should be: two hosts are ready, and site.yml failed for the one it refused."
         if as_expected
@@ -64,6 +66,7 @@ def _play(fleet):
         "-i",
         "inventories/demo",
         "site.yml",
+        f"--extra-vars={json.dumps({'gpunode_report_dir': str(REPORT)})}",
     ]
     lines = []
     with subprocess.Popen(

@@ -24,7 +24,10 @@ COMMON = {
 NEEDS = {
     "containers": {**COMMON, "podman": "podman", "runc": "runc", "apt-ftparchive": "apt-utils"},
     "guest": {**COMMON, "qemu-system-x86_64": "qemu-system-x86", "qemu-img": "qemu-utils", "mke2fs": "e2fsprogs"},
-    "tools": {"lspci": "pciutils", "dmidecode": "dmidecode", "rsync": "rsync", "rclone": "rclone"},
+    "tools": {
+        "lspci": "pciutils",
+        **{name: name for name in ("dmidecode", "rsync", "rclone", "chromium", "fio", "stress-ng")},
+    },
 }
 SLIM = [f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("man", "doc", "locale")] + [
     "--dpkgopt=force-unsafe-io"
@@ -66,6 +69,18 @@ def install_tools(purpose):
         *missing,
         env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"},
     )
+
+
+def fetch_promtool():
+    """Unpacked, since installing its package would start a Prometheus server."""
+
+    def unpack(folder):
+        subprocess.run(["apt-get", "update"], capture_output=True, check=False)
+        run("apt-get", "download", "prometheus", cwd=folder)
+        run("dpkg-deb", "--extract", next(folder.glob("*.deb")), folder)
+
+    if not shutil.which("promtool"):
+        built("promtool", unpack)
 
 
 def built(name, build, *sources) -> Path:

@@ -28,6 +28,9 @@ def variables():
         "description": "How many hosts upgrade_driver.yml takes at a time, after the canary. Give it with -e.",
         "default": "10%",
     }
+    shared["gpunode_report_dir"] = {
+        "description": "A folder on the controller in which the playbooks keep their report."
+    }
     lines = [
         "# Roles and variables",
         "",

@@ -29,11 +29,23 @@ MAY_IMPORT = {
     "plans": DATA,
     "checks": {*DATA, "plans"},
     "output": {*DATA, "plans", "checks"},
-    "apply": {*DATA, "host", "probes", "plans", "checks", "output", "cli"},  # cli: in order to install it
-    "cli": {*DATA, "host", "probes", "plans", "checks", "output", "apply", "parsers", "capture"},
+    "fleet": {*DATA, "checks", "output"},
+    "gate": {*DATA, "host", "probes", "plans", "checks", "output", "apply"},
+    "apply": {
+        *DATA,
+        "host",
+        "parsers",
+        "probes",
+        "plans",
+        "checks",
+        "output",
+        "fleet",
+        "cli",
+    },  # cli: in order to install it
+    "cli": {*DATA, "host", "probes", "plans", "checks", "output", "apply", "parsers", "capture", "fleet", "gate"},
     "module": {"errors", "values", "host"},
 }
-PURE = (*DATA, "parsers", "plans", "checks", "output")
+PURE = (*DATA, "parsers", "plans", "checks", "output", "fleet")
 TOUCHES_A_MACHINE = {
     "os",
     "subprocess",

@@ -11,14 +11,11 @@ from plugins.module_utils.facts.node import Facts
 from plugins.module_utils.host.live import LiveHost
 from plugins.module_utils.parsers import limits, lldp
 from plugins.module_utils.probes import counters, network
+from support.fleets import cabled
 from support.real_trees import unpack
 from support.simulation import judged, provisioned, statuses
 
 FIRST = "mlx5_0:1"
-
-
-def printing(text):
-    return f"#!/bin/sh\necho '{text}'"
 
 
 def test_mtu(simulate):
@@ -55,7 +52,7 @@ def test_a_gpu_whose_nic_is_gone_has_no_near_one(simulate):
         ({}, None),
         ({"/sys/module/nvidia/taint": "POE"}, "warn"),
         ({"/proc/sys/kernel/osrelease": "5.4.0-200"}, "warn"),
-        ({"/sys/module/nvidia/taint": "POE", "/sys/module/nvidia_peermem/version": "580"}, "warn"),
+        ({"/sys/module/nvidia/taint": "POE", "/sys/module/nvidia_peermem/version": "580"}, "unknown"),
         ({"/sys/module/nvidia/taint": "POE", "/sys/kernel/mm/memory_peers/nv_mem/version": "580"}, None),
     ],
 )
@@ -88,21 +85,8 @@ def test_routes(simulate, one_subnet):
     assert [(f.subject, f.observed) for f in found] == [("mlx5_3:1", "arp_announce=0, no source route")]
 
 
-def cabled(machine, switch_of):
-    heard = [
-        {
-            nic.interface: {
-                "chassis": {switch_of(rail): {"id": {"type": "mac", "value": "0"}}},
-                "port": {"id": {"value": "swp1"}},
-            }
-        }
-        for rail, nic in enumerate(machine.rails)
-    ]
-    machine.files["/lab/bin/lldpcli"] = printing(json.dumps({"lldp": {"interface": heard}}))
-    return machine
-
-
 def test_cabling(simulate):
+    assert simulate(cabled(machines.hgx_h100(), lambda rail: "sonic", str)).statuses("net.cabling") == {}
     assert simulate(cabled(machines.hgx_h100(), lambda rail: "leaf")).statuses("net.cabling") == {"host": "warn"}
     result = simulate(cabled(machines.hgx_h100(), lambda rail: f"leaf{rail}")).result("net.cabling")
     assert [f.observed for f in result.findings if f.status == "pass"] == [f"leaf{rail} swp1" for rail in range(8)]
@@ -116,7 +100,7 @@ def test_lldp_of_a_real_host_and_of_a_nameless_switch(captures):
         1,
     )
     nameless = {"lldp": {"interface": {"eth0": {"chassis": {"id": {"type": "mac", "value": "02:00"}}}}}}
-    assert (lldp.parse(json.dumps(nameless)), lldp.parse('{"lldp": {}}')) == ({"eth0": ("02:00", None)}, {})
+    assert (lldp.parse(json.dumps(nameless)), lldp.parse('{"lldp": {}}')) == ({"eth0": ("02:00", None, "02:00")}, {})
 
 
 def test_a_masked_capture_keeps_routes_and_cabling_and_hides_their_names(simulate, gpunode, one_subnet, tmp_path):
@@ -195,6 +179,7 @@ def test_the_counters_of_a_real_h100_node(captures, tmp_path):
         ("NCCL_IB_HCA=mlx5_0,mlx5_1", ["NCCL_IB_HCA"]),
         ("NCCL_IB_HCA=mlx5", []),
         ("NCCL_IB_HCA=mlx4", ["host"]),
+        ("NCCL_IB_HCA=mlx5_0:2", ["host"]),
         ("NCCL_SOCKET_IFNAME==enp", ["NCCL_SOCKET_IFNAME"]),
         ("NCCL_PROTO=Simple", []),
     ],
@@ -226,6 +211,8 @@ def test_memlock_is_that_of_the_running_daemon(simulate, limit, conf, found):
 
 
 def test_the_last_line_for_every_user_sets_the_logins_limit(simulate):
+    assert limits.of_logins("* soft memlock unlimited") is None
+    assert limits.of_logins("* - memlock unlimited\n* hard memlock 1") == 1024
     assert limits.of_logins("* - memlock unlimited\n*\tsoft\tmemlock\t64\n@hpc - memlock 9\n#* - memlock 1") == 65536
     assert simulate(machines.hgx_a100()).statuses("nccl.memlock") == {"logins": "warn"}
 

@@ -12,7 +12,7 @@ import pytest
 from lab import machines
 from plugins.module_utils.cli.main import main
 from plugins.module_utils.facts.launch import Gpu, Grant
-from plugins.module_utils.plans.binding import Rank, plan_binding, visible_gpus
+from plugins.module_utils.plans.binding import Rank, plan_binding, rank_in, visible_gpus
 from plugins.module_utils.probes.launch import shares_gpus
 from support.simulation import provisioned
 
@@ -54,6 +54,9 @@ def test_slurm_tells_how_many_ranks_there_are(explain):
     assert explain(**step, SLURM_NODEID="2", SLURM_LOCALID="1") == (1, 0, "24-47,120-143")
     assert explain(**step, SLURM_NODEID="2", SLURM_LOCALID="1", CUDA_VISIBLE_DEVICES="6") == (6, 1, "72-95,168-191")
     assert explain(**step, SLURM_NODEID="3", SLURM_LOCALID="0") == (None, None, "0-191"), "a node's only task"
+    per_task = {"SLURM_NODEID": "0", "SLURM_LOCALID": "1", "SLURM_GPUS_PER_TASK": "2", "CUDA_VISIBLE_DEVICES": "2,3"}
+    assert explain(**step, **per_task) == (None, 0, "24-47,120-143")
+    assert rank_in({"SLURM_LOCALID": "0", "SLURM_STEP_TASKS_PER_NODE": "2"}, local=3) == Rank(3)
     assert explain(ENVIRONMENT="BATCH", SLURM_LOCALID="0") == (None, None, "0-191")
 
 

@@ -1,7 +1,8 @@
 import pytest
 
+from plugins.module_utils.values import fold_hosts
 from plugins.plugin_utils.endings import Ending, ending_of
-from plugins.plugin_utils.summary import fold_hosts, render
+from plugins.plugin_utils.summary import render
 
 
 @pytest.mark.parametrize(

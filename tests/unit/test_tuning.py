@@ -44,6 +44,15 @@ def test_it_is_tuned_once_and_again_after_a_boot(simulate, machine):
     assert simulation.host.text(tuning.NUMA_BALANCING) == "0"
 
 
+def test_a_sites_higher_limit_on_files_stands(simulate, machine):
+    machine.files["/etc/security/limits.conf"] = "* - nofile 150000"
+    machine.files["/lab/bin/systemctl"] = "#!/bin/sh\necho LimitNOFILE=infinity"
+    simulation = simulate(machine)
+    converge(simulation)
+    assert "* soft nofile 150000" in simulation.host.text(limits.LOGINS)
+    assert "NOFILE=200000:200000" in simulation.host.text(f"/etc/systemd/system/slurmd.service.d/{limits.DROP_IN}")
+
+
 def test_keep_and_false_leave_or_give_back_what_is_the_sites(simulate, machine):
     simulation = simulate(machine)
     hands_off = {"limits": "no", **dict.fromkeys(("governor", "numa_balancing", "remove_ipc", "aspm"), "keep")}
@@ -56,7 +65,7 @@ def test_keep_and_false_leave_or_give_back_what_is_the_sites(simulate, machine):
 
 
 def test_a_setting_that_the_kernel_refuses_is_a_note_and_no_change(simulate, machine):
-    machine.files[tuning.ASPM_POLICY] = "[default] performance"
+    machine.files[tuning.ASPM_POLICY], machine.gpus[0].aspm = "[default] performance", 2
     simulation = simulate(machine)
     converge(simulation)
     policy = simulation.root / tuning.ASPM_POLICY[1:]

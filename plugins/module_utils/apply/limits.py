@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
+
 from ..facts.machine import UNLIMITED
 from ..host.changes import Changes
-from ..parsers.limits import of_process
+from ..parsers.limits import for_all, of_process
 from ..plans import tuning as files
-from ..probes.tuning import main_process
+from ..probes.tuning import login_limits, main_process
 from ..spec.model import KEEP, TuningSpec
+from ..values import integer
 from .site import Site
 from .system import UNITS, reload_systemd
 
@@ -18,7 +21,10 @@ DROP_IN = "90-gpunode-limits.conf"
 
 def converge(site: Site, tuning: TuningSpec, is_container: bool) -> None:
     changes = site.changes
-    soft, hard = files.nofile(tuning, changes.host.number("/proc/sys/fs/nr_open") or files.HARD_NOFILE)
+    # It is a floor: a site's own higher limit stands.
+    theirs = integer(for_all(login_limits(changes.host, without=LOGINS), "nofile", "soft")) or 0
+    most = changes.host.number("/proc/sys/fs/nr_open") or files.HARD_NOFILE
+    soft, hard = files.nofile(max(tuning.nofile, theirs), most)
     # A container can't raise its limits, and pam_limits would refuse every login.
     is_wanted = tuning.limits and not is_container
     if is_wanted:
@@ -31,8 +37,11 @@ def converge(site: Site, tuning: TuningSpec, is_container: bool) -> None:
             changes.remove(f"{UNITS}/{folder}/{DROP_IN}")
     for service in services:
         path = f"{UNITS}/{service}.service.d/{DROP_IN}"
-        changes.write(path, files.service_limits(soft, hard))
-        if changes.host.run("systemctl", "cat", f"{service}.service").ok:
+        unit = changes.host.run("systemctl", "cat", f"{service}.service")
+        own = re.findall(r"(?m)^LimitNOFILE=(\w+)$", unit.out)  # ours has two numbers
+        floor = (integer(own[-1]) or most) if own else 0
+        changes.write(path, files.service_limits(*files.nofile(max(soft, floor), most)))
+        if unit.ok:
             reload_systemd(changes, site.allow_disruption, path)
         _raise_now(changes, service)
     _remove_ipc(changes, tuning.remove_ipc)

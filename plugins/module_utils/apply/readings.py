@@ -4,14 +4,38 @@ from __future__ import annotations
 
 import json
 
+from ..checks.judge import READY
+from ..errors import InputError
 from ..facts.node import Facts
+from ..fleet import history
+from ..host.base import Host
 from ..host.changes import Changes
+from ..output.findings import Json
 from ..probes import counters
 
 WINDOW, STEP = 3600, 300  # seconds
 
 
-def keep_counters(changes: Changes, facts: Facts) -> None:
+def keep(changes: Changes, facts: Facts, result: Json, is_whole: bool) -> None:
+    """Only a run of every check can say that the node was good."""
+    _keep_counters(changes, facts)
+    if is_whole and result["verdict"] == READY:
+        snapshot = history.snapshot(result, changes.host.identity().now)
+        changes.write(history.LAST_GOOD, json.dumps(snapshot) + "\n")
+
+
+def since_good(host: Host, result: Json) -> Json | None:
+    text = host.text(history.LAST_GOOD)
+    try:
+        good = json.loads(text or "null")
+        if good and good["format"] != history.FORMAT:
+            raise ValueError(f"it has format {good['format']}")
+        return history.since(good, result, host.identity().now) if good else None
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise InputError(f"{history.LAST_GOOD} can't be read ({error}); the next ready record replaces it") from None
+
+
+def _keep_counters(changes: Changes, facts: Facts) -> None:
     """An hour's worth, so that a flap is not forgotten by the next job's prolog."""
     if not (facts.network and facts.network.rdma_ports):
         return

@@ -12,22 +12,34 @@ from ..host.changes import Changes
 from ..plans.roce import arp_changes
 from ..probes import network, subnets
 
-FIRST_TABLE = 4200  # and the rule's priority; a port's place among the managed ones is added
+TABLES = [str(number) for number in range(4200, 4456)]  # each is also its rule's priority
 
 
 def converge(changes: Changes, interfaces: Sequence[str], is_wanted: bool | None) -> list[str]:
     """Returns the ports that need it. A site's own rules and ARP settings stand, where they do the job."""
-    if is_wanted is False or not interfaces:
+    shared = {name: state for name, state in _read(changes).items() if name in interfaces} if interfaces else {}
+    if not shared:
         return []
     ports = network.roce_ports(network.probe(changes.host))
-    shared = {name: state for name, state in _read(changes).items() if name in interfaces}
+    addresses = {name: address for name in shared if "." in (address := ports[name].address or "")}
+    ours = {rule["src"]: rule["table"] for rule in subnets.rules_of(changes.host) if rule["table"] in TABLES}
+    for source, table in ours.items():
+        if is_wanted is False or source not in (port.address for port in ports.values()):
+            changes.run(["ip", "rule", "delete", "from", source, "table", table])
+    if is_wanted is False:
+        return []
+    free = (table for table in TABLES if table not in ours.values())
     for name, state in shared.items():
         for setting, value in arp_changes(state.arp).items():
             changes.set(f"{subnets.CONF}/{name}/{setting}", str(value))
-        if not state.source_routed and "." in (address := ports[name].address or ""):
-            _route(changes, name, address, state.subnet, str(FIRST_TABLE + interfaces.index(name)))
-            if not (changes.dry_run or _read(changes)[name].source_routed):
-                raise ChangeError(f"{name} reads back no route of its own")
+        if (address := addresses.get(name, "")) and not state.source_routed:
+            table, subnet = ours.get(address) or next(free), str(ipaddress.ip_network(state.subnet, strict=False))
+            changes.run(["ip", "route", "replace", subnet, "dev", name, "src", address, "table", table])
+            if address not in ours:
+                changes.run(["ip", "rule", "add", "from", address, "table", table, "priority", table])
+    for name, state in () if changes.dry_run else _read(changes).items():
+        if name in addresses and not state.source_routed:
+            raise ChangeError(f"{name} reads back no route of its own")
     return list(shared)
 
 
@@ -38,13 +50,3 @@ def _read(changes: Changes) -> dict[str, SharedSubnet]:
         if changes.dry_run:  # the rdma role would have installed ip
             return {}
         raise Refusal(f"the routing rules can't be read: {gap}") from None
-
-
-def _route(changes: Changes, interface: str, address: str, subnet: str, table: str) -> None:
-    sources = [rule.get("src") for rule in subnets.rules_of(changes.host) if rule["table"] == table]
-    for earlier in (source for source in sources if source != address):
-        changes.run(["ip", "rule", "delete", "from", str(earlier), "table", table])
-    subnet = str(ipaddress.ip_network(subnet, strict=False))
-    changes.run(["ip", "route", "replace", subnet, "dev", interface, "src", address, "table", table])
-    if address not in sources:
-        changes.run(["ip", "rule", "add", "from", address, "table", table, "priority", table])

@@ -23,6 +23,7 @@ KEPT = "/etc/gpunode/tuning.json"
 SERVICE = "gpunode-tuning.service"
 NUMA_BALANCING = "/proc/sys/kernel/numa_balancing"
 ASPM_POLICY = "/sys/module/pcie_aspm/parameters/policy"
+LOCKDOWN = "/sys/kernel/security/lockdown"
 GRUB_CFG = "/boot/grub/grub.cfg"
 
 
@@ -67,15 +68,20 @@ def _set_kernel(site: Site, facts: Facts, tuning: TuningSpec) -> None:
     if tuning.numa_balancing != KEEP and host.text(NUMA_BALANCING) not in (None, balancing):
         with changes.if_possible("NUMA balancing stays as it is"):
             changes.set(NUMA_BALANCING, balancing)
-    policies = None if facts.system.virtual or tuning.aspm == KEEP else host.text(ASPM_POLICY)
+    # Firmware that keeps ASPM to itself refuses the policy, so it is tried only where it would change a link.
+    saves_power = any(device.link.aspm not in ("off", None) for devices in facts.pci or () for device in devices)
+    is_moot = facts.system.virtual or tuning.aspm == KEEP or (tuning.aspm == "performance" and not saves_power)
+    policies = None if is_moot else host.text(ASPM_POLICY)
     if policies and f"[{tuning.aspm}]" not in policies and _may_touch_links(site, "the ASPM policy"):
         with changes.if_possible("the firmware keeps ASPM to itself, so set it in the BIOS"):
             changes.set(ASPM_POLICY, tuning.aspm)
     # At a boot the machine may have become one that needs ACS.
     ports = ports_between_peers(facts) if tuning.clear_acs and not why_isolation_is_needed(facts) else []
     redirecting = [port.address for port in ports if port.acs_redirect]
-    if redirecting and _may_touch_links(site, "clearing ACS redirect"):
-        with changes.if_possible("ACS redirect stays on (under Secure Boot the kernel forbids this; use the BIOS)"):
+    if redirecting and "[none]" not in (host.text(LOCKDOWN) or "[none]"):
+        changes.warn("ACS redirect stays on: the kernel is locked down, as under Secure Boot. Turn it off in the BIOS")
+    elif redirecting and _may_touch_links(site, "clearing ACS redirect"):
+        with changes.if_possible("ACS redirect stays on"):
             for address in redirecting:
                 _clear_redirect(changes, f"{DEVICES}/{address}/config")
 
@@ -87,6 +93,10 @@ def _may_touch_links(site: Site, what: str) -> bool:
 
 
 def _set_governor(changes: Changes, governor: str) -> None:
+    offered = changes.host.text(f"{CPUS}/cpufreq/policy0/scaling_available_governors") or governor
+    if governor not in offered.split():
+        changes.warn(f"the CPU governor stays as it is: this host offers {offered}, and not {governor}")
+        return
     paths = (f"{CPUS}/cpufreq/{name}/scaling_governor" for name in changes.host.names(f"{CPUS}/cpufreq"))
     with changes.if_possible("the CPU governor stays as it is"), changes.as_one(f"set the CPU governor to {governor}"):
         for path in paths:
@@ -105,10 +115,12 @@ def _set_iommu(changes: Changes, is_wanted: bool) -> None:
     if find_tool("update-grub"):
         if is_wanted:
             changes.write(GRUB_FILE, files.grub(PASSTHROUGH))
-        was_ours = not is_wanted and host.exists(GRUB_FILE)
-        if was_ours:
-            changes.remove(GRUB_FILE)
-        if was_ours or (is_wanted and not has_passthrough(host.text(GRUB_CFG))):
+            if not has_passthrough(host.text(GRUB_CFG)):
+                changes.run(["update-grub"], seconds=600)
+        elif host.exists(GRUB_FILE):
+            # It goes last, so that the next run finishes one that was interrupted.
+            changes.write(GRUB_FILE, files.HEADING)
             changes.run(["update-grub"], seconds=600)
+            changes.remove(GRUB_FILE)
     elif is_wanted and find_tool("grubby") and not has_passthrough(host.run("grubby", "--info=DEFAULT").out):
         changes.run(["grubby", "--update-kernel=ALL", f"--args={PASSTHROUGH}"])

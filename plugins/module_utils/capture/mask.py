@@ -117,8 +117,11 @@ class Mask:
         except (ValueError, LookupError, TypeError, AttributeError):
             return ""
         interfaces = {
-            name: {"chassis": {self._alias(switch.encode()): {}}, "port": {"id": {"value": port and self._port(port)}}}
-            for name, (switch, port) in heard.items()
+            name: {
+                "chassis": {self._alias(switch.encode()): {"id": {"value": chassis and self._alias(chassis.encode())}}},
+                "port": {"id": {"value": port and self._port(port)}},
+            }
+            for name, (switch, port, chassis) in heard.items()
         }
         return json.dumps({"lldp": {"interface": interfaces}})
 

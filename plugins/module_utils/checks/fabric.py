@@ -18,6 +18,7 @@ from .model import (
     Finding,
     Inapplicable,
     check,
+    errored,
     failed,
     need,
     need_all,
@@ -135,8 +136,8 @@ def gpudirect(facts: Facts, spec: Spec) -> Iterator[Finding]:
         yield passed(HOST, "dma-buf")
     elif peer_memory:
         message = "nvidia-peermem is loaded, and nothing shows that it has registered with the RDMA core"
-        remedy = "Install OFED or DOCA, then rebuild the driver. `gpunode accept nccl` shows what NCCL really uses."
-        yield warned(HOST, "loaded", "registered", message, remedy)
+        remedy = "`gpunode accept nccl` shows what NCCL really uses. With the open module, dma-buf needs none of this."
+        yield errored(HOST, message, remedy)
     else:
         remedy = "Use the open module on Linux 5.12 or later; or install OFED or DOCA, and set nvidia_driver_peermem."
         yield warned(HOST, "neither", "dma-buf or nvidia-peermem", "GPUDirect RDMA is not available", remedy)

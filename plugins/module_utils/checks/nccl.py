@@ -53,7 +53,9 @@ def _unmatched(setting: str, known: Sequence[str]) -> list[str]:
 
 def _devices(hcas: str, ports: Sequence[RdmaPort]) -> Iterator[Finding]:
     devices = [port.device for port in ports]
-    if absent := _unmatched(hcas, devices):
+    numbered = [":".join(name.split(":")[:2]) for name in hcas.lstrip("=").split(",") if re.search(r":[0-9]", name)]
+    no_port = [name for name in numbered if name.partition(":")[0] in devices and name not in (p.name for p in ports)]
+    if absent := _unmatched(hcas, devices) + no_port:
         message = f"NCCL_IB_HCA names {', '.join(absent)}, which this host does not have"
         # A list of prefixes may be meant for several kinds of host.
         weight = failed if hcas.startswith("=") else warned
@@ -101,11 +103,13 @@ def _syntax(conf: str) -> Iterator[Finding]:
 def _folklore(facts: Facts, values: dict[str, str]) -> Iterator[Finding]:
     # GeForce cards have no peer-to-peer, and some hang unless it is turned off.
     is_geforce = bool(facts.pci and any(is_consumer(gpu.device) for gpu in facts.pci.gpus))
+    harmless = ["NCCL_P2P_DISABLE"] * is_geforce
+    harmless += ["NCCL_IB_DISABLE", "NCCL_NET"] * (not need(facts.network, "network").rdma_ports)
     for name, value in values.items():
         if name == "NCCL_IB_GID_INDEX":
             message = "the index moves when addresses change, and from 2.21 NCCL finds it by itself"
             yield warned(name, value, "unset", message, KEEP_IT)
-        elif (name, value) in HARMFUL and not (is_geforce and name == "NCCL_P2P_DISABLE"):
+        elif (name, value) in HARMFUL and name not in harmless:
             yield warned(name, value, "unset", f"{value} {HARMFUL[name, value]}", KEEP_IT)
         elif name in FOR_DEBUGGING:
             yield warned(name, value, "unset", "it is for debugging, and overrules NCCL's own tuning", KEEP_IT)

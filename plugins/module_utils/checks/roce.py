@@ -111,8 +111,15 @@ def gid(facts: Facts, spec: Spec) -> Iterator[Finding]:
 )
 def routes(facts: Facts, spec: Spec) -> Iterator[Finding]:
     ports, subnets = _roce_rails(facts, spec), need(facts.subnets, "subnets")
+    kept = facts.roce.kept if facts.roce else None
+    roce = spec.roce or kept or Roce()
     for port in ports:
         shared = subnets.get(str(port.interface))
+        if shared and (
+            roce.source_routing is False or port.interface not in (kept.interfaces or () if kept else subnets)
+        ):
+            yield skipped("its routing is left to the site", port.name)
+            continue
         if shared is None:
             yield passed(port.name, "it shares no subnet with another RDMA port")
             continue
@@ -137,11 +144,12 @@ def cabling(facts: Facts, spec: Spec) -> Iterator[Finding]:
     cabled = {port.name: heard[port.interface] for port in ports if port.interface in heard}
     if not cabled:
         raise Inapplicable("no switch is heard over LLDP; rdma_lldp installs lldpd")
-    switches = {neighbour.switch for neighbour in cabled.values()}
+    # Switches that nobody named all have their system's default name.
+    switches = {neighbour.chassis or neighbour.switch: neighbour.switch for neighbour in cabled.values()}
     if len(switches) == 1 and len(cabled) == len(ports) > 1:
         message = f"all {counted(len(ports), 'rail')} are cabled to one switch"
         remedy = "Cable each rail to its own leaf. If the fabric is one switch, turn this check off in the spec."
-        yield warned(HOST, switches.pop(), "a leaf for each rail", message, remedy)
+        yield warned(HOST, "".join(switches.values()), "a leaf for each rail", message, remedy)
         return
     for port in ports:
         neighbour = cabled.get(port.name)

@@ -2,44 +2,72 @@
 
 from __future__ import annotations
 
-import os
+import argparse
 import sys
+from typing import Any
 
 from ..checks.judge import NOT_READY, READY, UNDECIDED, judge
 from ..checks.registry import select
-from ..errors import InputError
+from ..errors import ChangeError, InputError
+from ..facts.node import Facts
 from ..host.live import LiveHost
-from ..output import findings, machine_formats
-from .options import machine_of, parser_for, show, show_json
+from ..output import findings
+from ..values import printable
+from .options import machine_of, parser_for, show, show_json, wants_colour
 
 EXIT_STATUS = {READY: 0, NOT_READY: 1, UNDECIDED: 3}
+FORMATS = ("text", "json", "prometheus", "junit")
 
 
 def main(arguments: list[str]) -> int:
     parser = parser_for("check", "Judges whether a machine is ready for training. It changes nothing on it.")
     parser.add_argument("--only", metavar="ID", nargs="+", action="extend", help="check ids, families or globs")
-    parser.add_argument("--format", choices=("text", "json", "prometheus", "junit"), default="text")
+    parser.add_argument("--format", choices=FORMATS, default="text")
     parser.add_argument("--idle", action="store_true", help="the GPUs should be idle: fail on leftover processes")
     parser.add_argument("--record", action="store_true", help="keep readings, for later checks to compare with")
+    parser.add_argument("--since-good", action="store_true", help="also say what changed since it was last ready")
     parser.add_argument("-v", "--verbose", action="store_true", help="show passes and skips too")
     options = parser.parse_args(arguments)
+    if options.files and (options.record or options.since_good):
+        raise InputError("--record and --since-good use this machine's own records, so they don't go with --from")
     checks = select(pattern for word in options.only or ["*"] for pattern in word.split(","))
-    if options.record and options.files:
-        raise InputError("--record keeps this machine's readings, so it does not go with --from")
     facts, spec, host, now = machine_of(options)
     if options.idle:
         spec = spec._replace(expect=spec.expect._replace(idle=True))
     result = judge(facts, spec, now, checks).as_json()
-    if options.record and isinstance(host, LiveHost):
-        from .record import record
-
-        record(host, facts)
-    if options.format == "json":
-        show_json(result)
-    elif options.format == "prometheus":
-        show(machine_formats.prometheus(result))
-    elif options.format == "junit":
-        show(machine_formats.junit([result]))
-    else:
-        show(findings.render(result, options.verbose, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+    if isinstance(host, LiveHost) and (options.record or options.since_good):
+        _use_records(host, facts, result, options)
+    print_result(result, options.format, options.verbose)
     return EXIT_STATUS[result["verdict"]]
+
+
+def print_result(result: dict[str, Any], form: str, verbose: bool) -> None:
+    if form == "json":
+        show_json(result)
+    elif form == "text":
+        show(findings.render(result, verbose, wants_colour()))
+        if "since_good" in result:
+            from ..fleet.history import render
+
+            show(f"\n{render(result['since_good'])}")
+    else:
+        from ..output.machine_formats import junit, prometheus
+
+        show(junit([result]) if form == "junit" else prometheus(result))
+
+
+def _use_records(host: LiveHost, facts: Facts, result: dict[str, Any], options: argparse.Namespace) -> None:
+    """A full disk or a damaged record must not cost the verdict."""
+    from ..apply import readings
+    from ..host.changes import Changes
+
+    try:
+        if options.since_good:
+            result["since_good"] = readings.since_good(host, result)
+    except InputError as error:
+        print(printable(f"gpunode: {error}"), file=sys.stderr)
+    try:
+        if options.record:
+            readings.keep(Changes(host, dry_run=False), facts, result, is_whole=not options.only)
+    except ChangeError as error:
+        print(printable(f"gpunode: nothing was recorded: {error}"), file=sys.stderr)

@@ -19,11 +19,13 @@ usage: gpunode COMMAND [OPTIONS]
   plan     print what site.yml would choose for it, and why
   capture  record it in one text file, for --from to replay
   run      run one rank next to its GPU
+  report   compare machines, from the JSON of their checks
   topo     draw its sockets, switches, GPUs, NICs and drives
 
   switch-config  print the switches' side of the RoCE settings
 
-What the roles' services call:
+What the roles' services and hooks call:
+  gate             judge the node for a scheduler; `gate resume` is for people too
   restore-qos      apply the RoCE settings
   restore-tuning   apply the kernel's settings
   restore-volumes  mount the ephemeral volumes, or make them anew
@@ -68,6 +70,10 @@ def _dispatch(command: str | None = None, *arguments: str) -> int:
         from .capture import main as subcommand
     elif command == "explain":
         from .explain import main as subcommand
+    elif command == "gate":
+        from .gate import main as subcommand
+    elif command == "report":
+        from .report import main as subcommand
     elif command == "topo":
         from .topo import main as subcommand
     elif command == "switch-config":

@@ -112,6 +112,10 @@ def show(text: str) -> None:
     print(text.encode(encoding, errors="backslashreplace").decode(encoding))
 
 
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
 def log(text: str) -> None:
     """For the journal, which must get each line at once."""
     show(printable(text))

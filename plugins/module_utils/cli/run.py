@@ -19,9 +19,7 @@ NOT_EXECUTABLE, NOT_FOUND = 126, 127  # as in a shell
 
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
-    rank = rank_in(os.environ)
-    if options.local_rank is not None:
-        rank = rank._replace(local=options.local_rank)
+    rank = rank_in(os.environ, options.local_rank, options.local_size)
     host = _host(options)
     binding = _binding(host, rank)
     if options.dry_run:
@@ -43,6 +41,7 @@ def _options(arguments: list[str]) -> argparse.Namespace:
         "gpunode run", description="Runs one rank on the cores and memory next to its GPU."
     )
     parser.add_argument("--local-rank", type=int, metavar="N", help="instead of the launcher's own variable")
+    parser.add_argument("--local-size", type=int, metavar="N", help="the number of ranks on this node")
     parser.add_argument(
         "--memory",
         choices=("preferred", "strict", "none"),
@@ -60,8 +59,8 @@ def _options(arguments: list[str]) -> argparse.Namespace:
         raise InputError("--root and --from describe another machine, so they need --dry-run")
     if not options.dry_run and not any(options.command[:1]):
         raise InputError("name the command to run: gpunode run -- python train.py")
-    if (options.local_rank or 0) < 0:
-        raise InputError("--local-rank can't be negative")
+    if min(options.local_rank or 0, options.local_size or 0) < 0:
+        raise InputError("--local-rank and --local-size can't be negative")
     return options
 
 

@@ -15,7 +15,7 @@ from ..parsers.saved_text import SIZE_LIMIT, Saved, restore
 
 
 def load(paths: Sequence[str]) -> tuple[Facts, Replay | None]:
-    files = [_read(path) for path in paths]
+    files = [read(path) for path in paths]
     captures = [file for file in files if capture.is_capture(file.text)]
     if not captures:
         return facts_from(files), None
@@ -28,7 +28,7 @@ def load(paths: Sequence[str]) -> tuple[Facts, Replay | None]:
     return facts if whole else facts._replace(excerpt=Excerpt((files[0].name,), complete=None)), host
 
 
-def _read(path: str) -> Saved:
+def read(path: str) -> Saved:
     try:
         if path == "-":
             return restore("standard input", sys.stdin.buffer.read(SIZE_LIMIT + 1))

@@ -10,6 +10,7 @@ class Gpu(NamedTuple):
     numa_node: int | None
     uuids: tuple[str, ...] = ()  # its own, and those of its MIG instances
     permitted: bool = True  # by the device cgroup
+    minor: int | None = None  # of /dev/nvidiaN
 
 
 class Grant(NamedTuple):

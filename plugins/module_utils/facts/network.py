@@ -79,6 +79,7 @@ class SharedSubnet(NamedTuple):
 class Neighbour(NamedTuple):
     switch: str
     port: str | None = None
+    chassis: str | None = None  # its id
 
 
 # By port: flaps, symbol_errors, discards, packets, pause_storms, long_pauses. One that a port lacks is left out.

@@ -139,7 +139,8 @@ def _replace(path: str, data: bytes, mode: int | None) -> None:
     folder, name = os.path.split(path)
     os.makedirs(folder, exist_ok=True)
     old = os.stat(path) if os.path.exists(path) else None
-    draft = f"{folder}/.{name}.gpunode"
+    # Two hooks may write one file at once.
+    draft = f"{folder}/.{name}.gpunode{os.getpid() if name.endswith(('.prom', '.json')) else ''}"
     try:
         with open(draft, "wb") as file:
             if old:

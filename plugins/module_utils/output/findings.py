@@ -17,10 +17,10 @@ SUBJECTS_SHOWN = 8
 
 
 def render(result: Json, verbose: bool = False, colour: bool = False) -> str:
-    verdict = _paint(result["verdict"].replace("_", " ").upper(), result["verdict"], colour)
+    verdict = paint(result["verdict"].replace("_", " ").upper(), result["verdict"], colour)
     lines = [printable(f"{result['host'] or 'the machine'}: ") + f"{verdict} ({tally(result['findings'])})"]
     lines += filter(None, [printable(hardware(result["facts"]))])
-    shown = [finding for finding in result["findings"] if verbose or _status(finding) not in ("pass", "skip")]
+    shown = [finding for finding in result["findings"] if verbose or status_of(finding) not in ("pass", "skip")]
     if shown:
         lines += ["", *finding_lines(shown, result["facts"], colour)]
     if uncovered := _uncovered(result["findings"]):
@@ -42,7 +42,7 @@ def _uncovered(findings: Sequence[Json]) -> str:
 
 def tally(findings: Iterable[Json]) -> str:
     """Counts checks, each by its worst finding."""
-    worst = {f["check"]: _status(f) for f in sorted(findings, key=lambda f: -ORDER.index(_status(f)))}
+    worst = {f["check"]: status_of(f) for f in sorted(findings, key=lambda f: -ORDER.index(status_of(f)))}
     counts = Counter(worst.values())
     words = dict(zip(ORDER, ("failed", "warned", "unknown", "waived", "passed", "skipped")))
     return ", ".join(f"{counts[status]} {word}" for status, word in words.items() if counts[status])
@@ -63,16 +63,16 @@ def hardware(facts: Json) -> str:
 def finding_lines(findings: Iterable[Json], facts: Json, colour: bool = False) -> list[str]:
     """Worst first. Findings that differ only in their part, or unknowns with one cause, share an entry."""
     groups: dict[tuple[str, ...], list[Json]] = {}
-    for finding in sorted(findings, key=lambda finding: ORDER.index(_status(finding))):
+    for finding in sorted(findings, key=lambda finding: ORDER.index(status_of(finding))):
         shared = finding["status"] == "unknown" and finding["subject"] == "host"
-        key = (_status(finding), "" if shared else finding["check"], finding["message"], finding["remedy"] or "")
+        key = (status_of(finding), "" if shared else finding["check"], finding["message"], finding["remedy"] or "")
         groups.setdefault(key, []).append(finding)
     lines = []
     for (status, _, message, remedy), alike in groups.items():
         checks = ", ".join(dict.fromkeys(finding["check"] for finding in alike))
         parts = parts_named([finding["subject"] for finding in alike], facts)
         text = printable(f"{checks}  {parts}{': ' if parts else ''}{message}").replace("\n", " ")
-        lines.append(f"{_paint(f'{status.upper():8}', status, colour)}{text}")
+        lines.append(f"{paint(f'{status.upper():8}', status, colour)}{text}")
         if remedy and status != "waived":
             lines.append(f"{'':8}-> {printable(remedy)}")
     return lines
@@ -93,9 +93,9 @@ def parts_named(subjects: Sequence[str], facts: Json) -> str:
     return ", ".join([f"GPUs {format_ranges(numbers[gpu] for gpu in gpus)}"] * bool(gpus) + others)
 
 
-def _status(finding: Json) -> str:
+def status_of(finding: Json) -> str:
     return "waived" if finding.get("waived") else str(finding["status"])
 
 
-def _paint(text: str, status: str, colour: bool) -> str:
+def paint(text: str, status: str, colour: bool) -> str:
     return f"\033[1;{COLOURS[status]}m{text}\033[0m" if colour and status in COLOURS else text

@@ -27,6 +27,11 @@ def prometheus(result: Json) -> str:
     )
 
 
+def gauge(name: str, meaning: str, value: float, **labels: str) -> str:
+    listed = ",".join(f'{key}="{_label(text)}"' for key, text in labels.items())
+    return f"# HELP {name} {meaning}\n# TYPE {name} gauge\n{name}{f'{{{listed}}}' * bool(listed)} {value}"
+
+
 def _label(text: str) -> str:
     return printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
 
@@ -48,7 +53,7 @@ def junit(results: Iterable[Json]) -> str:
         suite = ElementTree.SubElement(suites, "testsuite", counts, name=printable(result["host"] or "host"))
         for finding, tag in zip(result["findings"], outcomes):
             case = ElementTree.SubElement(
-                suite, "testcase", classname=finding["check"], name=printable(finding["subject"])
+                suite, "testcase", classname=printable(finding["check"]), name=printable(finding["subject"])
             )
             if tag:
                 ElementTree.SubElement(case, tag, message=printable(finding["message"])).text = printable(
@@ -56,6 +61,7 @@ def junit(results: Iterable[Json]) -> str:
                 )
             elif finding["status"] == "warn":
                 ElementTree.SubElement(case, "system-out").text = printable(f"warning: {finding['message']}")
-        ElementTree.SubElement(suite, "system-out").text = render(result)
+        if "facts" in result:
+            ElementTree.SubElement(suite, "system-out").text = render(result)
     ElementTree.indent(suites)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(suites, encoding="unicode")

@@ -7,6 +7,8 @@ import re
 from ..facts.machine import UNLIMITED
 from ..values import integer
 
+KINDS = ("soft", "hard")
+
 
 def of_process(limits: str) -> int | None:
     """From /proc/PID/limits. The hard one, to which Slurm and Open MPI raise the soft one."""
@@ -16,8 +18,15 @@ def of_process(limits: str) -> int | None:
 
 def of_logins(conf: str) -> int | None:
     """From pam_limits' files, in their order: the last line for every user wins."""
-    rows = re.findall(r"^[ \t]*\*[ \t]+(?:-|soft)[ \t]+memlock[ \t]+([\w-]+)", conf, re.MULTILINE)
-    return _bytes(rows[-1], 1024) if rows else None
+    soft, hard = (_bytes(word, 1024) if word else None for word in (for_all(conf, "memlock", k) for k in KINDS))
+    if soft is None or hard is None:  # the other one is the system's small default
+        return None
+    return min(soft, hard, key=lambda limit: (limit == UNLIMITED, limit))
+
+
+def for_all(conf: str, item: str, kind: str) -> str | None:
+    rows = re.findall(rf"^[ \t]*\*[ \t]+(?:-|{kind})[ \t]+{item}[ \t]+([\w-]+)", conf, re.MULTILINE)
+    return rows[-1] if rows else None
 
 
 def slurm_propagates(conf: str) -> bool:

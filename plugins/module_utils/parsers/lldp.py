@@ -24,5 +24,6 @@ def _named(value: Any) -> Iterator[tuple[str, Any]]:
 def _neighbour(about: Any) -> Neighbour:
     chassis = about["chassis"]
     # A switch that sends no name has its fields one level up.
-    switch = chassis["id"]["value"] if "value" in chassis.get("id", ()) else next(iter(chassis))
-    return Neighbour(str(switch), about.get("port", {}).get("id", {}).get("value"))
+    name, fields = (None, chassis) if "value" in chassis.get("id", ()) else next(iter(chassis.items()))
+    identity = fields.get("id", {}).get("value")
+    return Neighbour(str(name or identity), about.get("port", {}).get("id", {}).get("value"), identity)

@@ -24,6 +24,7 @@ class Rank(NamedTuple):
     local: int | None = None
     of: int | None = None
     shares_gpus: bool = False  # the other ranks are known to see the same GPUs, or parts of them
+    owns_gpus: bool = False  # all that it sees are known to be its own
 
 
 class Binding(NamedTuple):
@@ -35,8 +36,14 @@ class Binding(NamedTuple):
     is_fault: bool = False  # it should have been able to bind, so the user is warned
 
 
-def rank_in(environment: Mapping[str, str]) -> Rank:
-    for rank, size in LAUNCHERS:
+def rank_in(environment: Mapping[str, str], local: int | None = None, size: int | None = None) -> Rank:
+    """What the user gives comes first. Slurm's tasks are then not the ranks that are meant."""
+    told = _launchers_rank(environment, LAUNCHERS if local is None else LAUNCHERS[:-1])
+    return told._replace(local=told.local if local is None else local, of=size or told.of)
+
+
+def _launchers_rank(environment: Mapping[str, str], launchers: Sequence[tuple[str, str]]) -> Rank:
+    for rank, size in launchers:
         local = integer(environment.get(rank))
         if local is not None and local >= 0:
             return Rank(local, integer(environment.get(size))) if size else _slurm_rank(local, environment)
@@ -56,7 +63,7 @@ def _slurm_rank(local: int, environment: Mapping[str, str]) -> Rank:
         return Rank()
     is_per_task = "SLURM_GPUS_PER_TASK" in environment or "gpu" in environment.get("SLURM_TRES_PER_TASK", "")
     gpus = None if is_per_task else integer(environment.get("SLURM_GPUS_ON_NODE"))
-    return Rank(local, tasks, shares_gpus=bool(gpus and tasks and gpus < tasks))
+    return Rank(local, tasks, shares_gpus=bool(gpus and tasks and gpus < tasks), owns_gpus=is_per_task)
 
 
 def visible_gpus(gpus: Sequence[Gpu], listed: str | None) -> list[Gpu]:
@@ -80,7 +87,8 @@ def visible_gpus(gpus: Sequence[Gpu], listed: str | None) -> list[Gpu]:
 def plan_binding(gpus: Sequence[Gpu], visible: Sequence[Gpu], rank: Rank, grant: Grant) -> Binding:
     if not visible:
         return Binding(reason="no GPU is visible", is_fault=True)
-    mine = list(visible) if rank.local is None else [visible[rank.local % len(visible)]]
+    has_several = rank.owns_gpus and not rank.shares_gpus and len(visible) > 1
+    mine = list(visible) if rank.local is None or has_several else [visible[rank.local % len(visible)]]
     address = mine[0].address if len(mine) == 1 else None
     if any(gpu.numa_node is None for gpu in mine):
         return Binding(address, reason="the firmware names no NUMA node for the GPU", is_fault=len(grant.cores) > 1)
@@ -92,12 +100,24 @@ def plan_binding(gpus: Sequence[Gpu], visible: Sequence[Gpu], rank: Rank, grant:
         return Binding(address, reason=f"the job has no CPU on the GPU's NUMA node {nodes[0]}", is_fault=True)
     memory = tuple(node for node in nodes if node in grant.memory_nodes)
     place, sharers = _place(gpus, visible, rank)
-    if sharers > len(cores):
+    if has_several:
+        reason = f"the shares of its {len(visible)} GPUs"
+        cores = [core for gpu in visible for core in _share_of(gpu, gpus, grant)] or cores
+    elif sharers > len(cores):
         reason = f"{sharers} ranks share the {len(cores)} granted cores next to their GPUs"
     else:
         reason = f"share {place + 1} of {sharers} of the {len(cores)} granted cores next to the GPU"
-        cores = cores[place * len(cores) // sharers : (place + 1) * len(cores) // sharers]
+        cores = _share(cores, place, sharers)
     return Binding(address, tuple(nodes), tuple(sorted(cpu for core in cores for cpu in core)), memory, reason)
+
+
+def _share(cores: list[tuple[int, ...]], place: int, sharers: int) -> list[tuple[int, ...]]:
+    return cores[place * len(cores) // sharers : (place + 1) * len(cores) // sharers]
+
+
+def _share_of(gpu: Gpu, gpus: Sequence[Gpu], grant: Grant) -> list[tuple[int, ...]]:
+    peers = [other for other in gpus if other.numa_node == gpu.numa_node]
+    return _share(grant.cores.get(gpu.numa_node or 0, []), peers.index(gpu), len(peers))
 
 
 def _place(gpus: Sequence[Gpu], visible: Sequence[Gpu], rank: Rank) -> tuple[int, int]:

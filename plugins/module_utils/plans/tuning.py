@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from ..spec.model import TuningSpec
-
 HEADING = "# Written by gpunode's role host_tuning.\n"
 HARD_NOFILE = 1 << 20  # no lower than any distribution's own
 BOOT_SERVICE = f"""{HEADING}[Unit]
@@ -21,9 +19,9 @@ WantedBy=multi-user.target
 """
 
 
-def nofile(tuning: TuningSpec, kernels_most: int) -> tuple[int, int]:
+def nofile(wanted: int, kernels_most: int) -> tuple[int, int]:
     """Soft and hard. Above the kernel's fs.nr_open pam_limits fails, and with it every login."""
-    return min(tuning.nofile, kernels_most), min(max(tuning.nofile, HARD_NOFILE), kernels_most)
+    return min(wanted, kernels_most), min(max(wanted, HARD_NOFILE), kernels_most)
 
 
 def login_limits(soft: int, hard: int) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from ..host.base import Host
@@ -41,6 +42,13 @@ def gpu_users(host: Host) -> list[GpuUser]:
             if name not in DAEMONS:
                 users.append(GpuUser(int(pid), name, host.link(f"/proc/{pid}/ns/pid") != host.link("/proc/1/ns/pid")))
     return users
+
+
+def hanging(host: Host, tools: Collection[str]) -> set[str]:
+    """Those of the tools that have a process in uninterruptible sleep."""
+    pids = filter(str.isdecimal, host.names("/proc")) if tools else ()
+    states = {(host.text(f"/proc/{pid}/stat") or "").partition("(")[2].partition(") D ")[0] for pid in pids}
+    return {tool for tool in tools if tool[:15] in states}
 
 
 def ssh_client(host: Host) -> str | None:

@@ -7,7 +7,7 @@ import re
 
 from ..facts.launch import Gpu, Grant
 from ..host.base import Host
-from ..values import assignments, parse_ranges
+from ..values import assignments, integer, parse_ranges
 from . import pci, topology
 
 RANK_VARIABLES = (b"LOCAL_RANK=", b"OMPI_COMM_WORLD_LOCAL_RANK=", b"MPI_LOCALRANKID=", b"SLURM_GPUS_PER_TASK=")
@@ -20,10 +20,10 @@ def gpus(host: Host, listed: str | None) -> list[Gpu]:
     found = []
     for device in devices:
         about = assignments(host.text(f"/proc/driver/nvidia/gpus/{device.address}/information"), ":")
-        uuid, node = about.get("GPU UUID", ""), f"/dev/nvidia{about.get('Device Minor')}"
+        uuid, minor = about.get("GPU UUID", ""), integer(about.get("Device Minor"))
         # Where there is no device file at all, nothing has been withheld.
-        permitted = host.may_use(node) or not host.exists("/dev/nvidiactl")
-        found.append(Gpu(device.address, device.numa_node, (uuid, *instances.get(uuid, ())), permitted))
+        permitted = host.may_use(f"/dev/nvidia{minor}") or not host.exists("/dev/nvidiactl")
+        found.append(Gpu(device.address, device.numa_node, (uuid, *instances.get(uuid, ())), permitted, minor))
     return found if any(gpu.permitted for gpu in found) else [gpu._replace(permitted=True) for gpu in found]
 
 

@@ -20,7 +20,7 @@ def probe(host: Host) -> Tuning:
     if is_container(host):
         memlock = {"container": limits.of_process(host.text("/proc/self/limits") or "")}
     else:
-        memlock = {"logins": limits.of_logins(_joined(host, "/etc/security/limits.conf", "/etc/security/limits.d"))}
+        memlock = {"logins": limits.of_logins(login_limits(host))}
     if slurmd:
         memlock["slurmd"] = limits.of_process(host.text(f"/proc/{slurmd}/limits") or "")
     slurm_conf = next(filter(None, map(host.text, SLURM_CONFS)), None) if slurmd else None
@@ -47,9 +47,13 @@ def main_process(host: Host, service: str) -> str | None:
     return next((pid for pid in pids if (host.text(f"/proc/{pid}/comm") or "").startswith(service[:15])), None)
 
 
-def _joined(host: Host, main: str, folder: str) -> str:
+def login_limits(host: Host, without: str = "") -> str:
+    return _joined(host, "/etc/security/limits.conf", "/etc/security/limits.d", without)
+
+
+def _joined(host: Host, main: str, folder: str, without: str = "") -> str:
     paths = (main, *(f"{folder}/{name}" for name in host.names(folder) if name.endswith(".conf")))
-    return "\n".join(filter(None, map(host.text, paths)))
+    return "\n".join(filter(None, (host.text(path) for path in paths if path != without)))
 
 
 def _removes_ipc(host: Host) -> bool | None:

@@ -237,6 +237,16 @@ class TuningSpec(NamedTuple):
     clear_acs: bool = False
 
 
+class Gate(NamedTuple):
+    schedulers: tuple[str, ...] = ()  # slurm, kubernetes, nhc
+    report_only: bool = False
+    drain_on: tuple[str, ...] = ("not_ready",)  # also undecided, and error: the checker's own
+    drain_limit: int = 25  # percent of the cluster
+    resume: bool = False
+    textfile_dir: str | None = None
+    every: int = 300  # seconds
+
+
 class Spec(NamedTuple):
     expect: Expect = Expect()
     severity: dict[str, str] = {}  # noqa: RUF012
@@ -249,3 +259,4 @@ class Spec(NamedTuple):
     roce: Roce | None = None
     nccl: Nccl = Nccl()
     tuning: TuningSpec = TuningSpec()
+    gate: Gate = Gate()

@@ -12,7 +12,8 @@ from ..facts.stack import DISTRIBUTION, NVIDIAS, OPEN, PROPRIETARY
 from ..knowledge.releases import TOOLKITS
 from ..values import plain
 from . import shared, volumes
-from .model import FORMAT, KEEP, CudaPins, DriverPins, Expect, Nccl, Roce, Spec, TuningSpec, Waiver
+from .model import FORMAT, KEEP, CudaPins, DriverPins, Expect, Gate, Nccl, Roce, Spec, TuningSpec, Waiver
+from .quantities import absolute_path, duration
 from .schema import Invalid, amount, boolean, choice, listing, mapping, record, text, whole
 
 
@@ -139,6 +140,16 @@ _spec = record(
         aspm=choice("performance", "default", KEEP),
         iommu_passthrough=boolean,
         clear_acs=boolean,
+    ),
+    gate=record(
+        Gate,
+        schedulers=listing(choice("slurm", "kubernetes", "nhc", spellings={"k8s": "kubernetes"}), ","),
+        report_only=boolean,
+        drain_on=listing(choice("not_ready", "undecided", "error"), ","),
+        drain_limit=lambda value: whole(1, 100)(str(value).strip().removesuffix("%")),
+        resume=boolean,
+        textfile_dir=absolute_path,
+        every=duration,
     ),
 )
 

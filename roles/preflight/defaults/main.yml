@@ -1,2 +1,3 @@
 ---
 preflight_deadline: 30
+preflight_patience: 60

@@ -13,6 +13,10 @@ argument_specs:
         description: Seconds for all probes together.
         type: int
         default: 30
+      preflight_patience:
+        description: Seconds beyond those, after which a silent host is given up on.
+        type: int
+        default: 60
       gpunode_expect:
         description: What the machine must have, such as gpus, gpu_model and gpu_link_width.
         type: dict

@@ -5,6 +5,7 @@
     provisioning: "{{ preflight_provisioning | default(omit) }}"
     deadline: "{{ preflight_deadline }}"
   register: preflight_result
+  timeout: "{{ preflight_deadline | int + preflight_patience | int }}"
   # Failed below instead: Ansible ends a play whose hosts are all unreachable, summary and all.
   ignore_unreachable: true
 

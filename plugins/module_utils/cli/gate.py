@@ -1,0 +1,46 @@
+"""gpunode gate"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import syslog
+
+from ..checks.judge import READY
+from ..gate import hooks, slurm
+from ..host.changes import Changes
+from ..host.live import LiveHost
+from ..plans.gate import KEPT, REFUSES, UNSURE
+from .options import show, spec_in
+
+SLURM_SECONDS = 10.0
+
+
+def main(arguments: list[str]) -> int:
+    description = (
+        "What the hooks of the role scheduler_gate call. By hand, `gpunode gate resume` checks a node that the gate "
+        "drained, and resumes it if it is ready."
+    )
+    parser = argparse.ArgumentParser("gpunode gate", description=description)
+    parser.add_argument("hook", choices=hooks.SCHEDULER_OF)
+    parser.add_argument("--root", metavar="DIR", default="/", help="read and write the files under DIR")
+    options = parser.parse_args(arguments)
+    hook, host = options.hook, LiveHost(options.root, SLURM_SECONDS)
+    gate = spec_in(host.root + KEPT, optional=True).gate
+    if hooks.SCHEDULER_OF[hook] not in (None, *gate.schedulers):
+        show("the gate is turned off")
+        return 0
+    os.umask(0o022)  # node_exporter must be able to read
+    outcome = hooks.run(Changes(host, dry_run=False), hook, gate, os.environ)
+    is_ready = outcome.verdict.word == READY
+    if not is_ready or outcome.action not in (hooks.NOTHING, slurm.LEFT) or outcome.trouble:
+        syslog.openlog("gpunode")
+        syslog.syslog(syslog.LOG_WARNING, f"{hook}: {outcome}")
+    show(outcome.verdict.reason if outcome.action == hooks.REPORTED else str(outcome))
+    if hook == "resume":
+        return 0 if is_ready and outcome.action in (hooks.NOTHING, slurm.RESUMED) else 1
+    if hook == "metrics":
+        return int(outcome.action == hooks.FAILED)
+    if outcome.action in (slurm.DRAINED, hooks.REPORTED):
+        return REFUSES
+    return 0 if is_ready or outcome.action == hooks.WOULD_DRAIN else UNSURE

@@ -1,0 +1,1 @@
+"""Compares machines, from the JSON of their checks."""

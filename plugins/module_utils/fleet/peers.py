@@ -1,0 +1,118 @@
+"""Groups like machines, and finds the ones that differ from their peers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..values import counted
+from .members import Member
+from .traits import COUNTED, FOLLOWS, GPUS, commonest
+
+# So many hosts, or three that make up such a share, were bought that way and are not at fault.
+A_KIND, A_KINDS_SHARE = 10, 0.25
+
+
+class Group(NamedTuple):
+    name: str
+    members: tuple[Member, ...]
+
+    @property
+    def expect(self) -> dict[str, Any]:
+        """What most of them have, as a draft for a person to review."""
+        values = Counter(pair for member in self.members for pair in member.expectation.items())
+        return {name: value for (name, value), count in values.items() if 2 * count > len(self.members)}
+
+
+class Difference(NamedTuple):
+    hosts: tuple[str, ...]
+    trait: str
+    value: str
+    usual: str | None  # None: no value has a majority
+    peers: int  # that have the usual value; with no majority, that have another
+
+    def __str__(self) -> str:
+        noun = COUNTED.get(self.trait)
+        own = counted(int(self.value), noun) if noun else f"{self.trait} {self.value}"
+        others = f"{counted(self.peers, 'peer')} {'has' if self.peers == 1 else 'have'}"
+        return f"{own}, {others} {self.usual or 'another, and none has a majority'}"
+
+
+def groups_of(members: Iterable[Member]) -> list[Group]:
+    """By product and GPU model; a host that has lost all its GPUs joins its product's largest group."""
+    answering = [member for member in members if member.product is not None]
+    models = Counter((member.product, member.gpu) for member in answering if member.gpu)
+    usual = {product: gpu for (product, gpu), _ in reversed(models.most_common())}
+    families: dict[tuple[str | None, str | None], list[Member]] = {}
+    for member in answering:
+        families.setdefault((member.product, member.gpu or usual.get(member.product)), []).append(member)
+    groups = [Group(_name(*key, kind), tuple(kind)) for key, family in families.items() for kind in _kinds(family)]
+    return sorted(groups, key=lambda group: (-len(group.members), group.name))
+
+
+def _kinds(family: Sequence[Member]) -> Iterable[list[Member]]:
+    """One product may have been bought with different numbers of GPUs, processors or fabrics."""
+
+    def build(member: Member) -> tuple[str | None, ...]:
+        return member.traits.get(GPUS), member.traits.get("CPU"), member.fabric
+
+    counts = Counter(map(build, family)).most_common()
+    kinds: dict[tuple[str | None, ...], list[Member]] = {counts[0][0]: []}
+    for kind, count in counts:
+        has_lost_a_gpu = kind[0] in ("3", "5", "7", "9", "15") and kind[1:] == counts[0][0][1:]
+        if not has_lost_a_gpu and (count >= A_KIND or count >= max(3, A_KINDS_SHARE * len(family))):
+            kinds[kind] = []
+    for member in family:
+        own = build(member)
+        kinds[max(kinds, key=lambda kind: sum(a == b for a, b in zip(kind, own)))].append(member)
+    return kinds.values()
+
+
+def _name(product: str | None, gpu: str | None, members: Sequence[Member]) -> str:
+    gpus = f"{commonest(member.traits.get(GPUS) for member in members)} x {gpu}" if gpu else "no GPU"
+    fabric = commonest(member.fabric for member in members)
+    return ", ".join(filter(None, (product, gpus, {"Ethernet": "RoCE"}.get(fabric, fabric))))
+
+
+def differences_in(group: Group) -> list[Difference]:
+    holders: dict[str, dict[str, list[str]]] = {}
+    for member in group.members:
+        for trait, value in member.traits.items():
+            holders.setdefault(trait, {}).setdefault(value, []).append(member.host)
+    found = [difference for trait, by_value in holders.items() for difference in _minorities(trait, by_value)]
+    odd = {(host, difference.trait) for difference in found for host in difference.hosts}
+    own = (d._replace(hosts=tuple(h for h in d.hosts if (h, FOLLOWS.get(d.trait)) not in odd)) for d in found)
+    return [*(difference for difference in own if difference.hosts), *_miscabled(group.members)]
+
+
+def _minorities(trait: str, by_value: dict[str, list[str]]) -> Iterator[Difference]:
+    total, usual = sum(map(len, by_value.values())), max(by_value, key=lambda value: len(by_value[value]))
+    for value, hosts in by_value.items():
+        if 2 * len(by_value[usual]) <= total:
+            yield Difference(tuple(hosts), trait, value, None, total - len(hosts))
+        elif value != usual:
+            yield Difference(tuple(hosts), trait, value, usual, len(by_value[usual]))
+
+
+def _miscabled(members: Sequence[Member]) -> Iterator[Difference]:
+    """Each pod has its own leaves, so a host is compared with the more usual cabling that most resembles its own."""
+    hosts: dict[frozenset[tuple[str, str]], list[str]] = {}
+    for member in members:
+        hosts.setdefault(frozenset(member.cabling.items()), []).append(member.host)
+    usual = [cabling for cabling in hosts if len(hosts[cabling]) > 1]
+    for cabling, names in hosts.items():
+        rivals = [other for other in usual if len(hosts[other]) >= 2 * len(names) and _resembles(cabling, other)]
+        if rivals:
+            nearest = max(rivals, key=lambda other: (len(cabling & other), len(hosts[other])))
+            theirs = dict(nearest)
+            wrong = sorted((nic, switch) for nic, switch in cabling if theirs.get(nic, switch) != switch)
+            if wrong:
+                value = " and ".join(f"{nic} on {switch}" for nic, switch in wrong)
+                right = " and ".join(theirs[nic] for nic, _ in wrong)
+                yield Difference(tuple(names), "cabling", value, right, len(hosts[nearest]))
+
+
+def _resembles(one: frozenset[tuple[str, str]], other: frozenset[tuple[str, str]]) -> bool:
+    switches = {switch for _, switch in other}
+    return 2 * sum(switch in switches for _, switch in one) > len(one)

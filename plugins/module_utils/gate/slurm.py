@@ -1,0 +1,52 @@
+"""Drains and resumes this node. A reason that the gate did not write is never touched."""
+
+from __future__ import annotations
+
+import math
+
+from ..apply.drain import Node, slurm_node
+from ..errors import Refusal
+from ..host.changes import Changes
+from ..spec.model import Gate
+
+MARK = "gpunode check: "  # an upgrade's drain has another, and is not the gate's to undo
+DRAINED, RESUMED, LEFT, LIMITED = "drained", "resumed", "left_alone", "over_limit"
+
+
+def is_ours(node: Node) -> bool:
+    return node.is_drained and node.reason.startswith(MARK) and "DOWN" not in node.states
+
+
+def drain(changes: Changes, name: str, reason: str, gate: Gate) -> str:
+    node = slurm_node(changes.host, name)
+    if node.reason and not is_ours(node):
+        return LEFT
+    if not is_ours(node) and not _has_room(changes, name, gate):
+        return LIMITED
+    if node.reason != MARK + reason:
+        _update(changes, name, "State=DRAIN", f"Reason={MARK}{reason}")
+    # Others may have counted at the same moment. The first ones keep their places.
+    if not is_ours(node) and not _has_room(changes, name, gate):
+        resume(changes, name)
+        return LIMITED
+    return DRAINED
+
+
+def resume(changes: Changes, name: str) -> str:
+    if not is_ours(slurm_node(changes.host, name)):
+        return LEFT
+    _update(changes, name, "State=RESUME")
+    return RESUMED
+
+
+def _update(changes: Changes, name: str, *settings: str) -> None:
+    changes.run(["scontrol", "update", f"NodeName={name}", *settings], changes.host.tool_seconds)
+
+
+def _has_room(changes: Changes, name: str, gate: Gate) -> bool:
+    ran = changes.host.run("sinfo", "--all", "--noheader", "--Node", "--format", "%N|%H|%E")
+    if not ran.ok:
+        raise Refusal(f"Slurm can't tell how many nodes are drained: {ran.complaint}")
+    rows = {tuple(line.split("|", 2)) for line in ran.out.splitlines() if line.count("|") >= 2}
+    drained = [node for _, node in sorted((when, node) for node, when, reason in rows if reason.startswith(MARK))]
+    return [*drained, name].index(name) < math.ceil(len(rows) * gate.drain_limit / 100)

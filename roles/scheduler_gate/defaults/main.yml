@@ -1,0 +1,7 @@
+---
+scheduler_gate_schedulers: []
+scheduler_gate_report_only: false
+scheduler_gate_drain_on: [not_ready]
+scheduler_gate_drain_limit: 25%
+scheduler_gate_resume: false
+scheduler_gate_every: 5min

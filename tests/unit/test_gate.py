@@ -1,0 +1,234 @@
+"""The scheduler gate, with stand-ins for Slurm's commands. tests/containers has the real Slurm."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from lab import machines
+from lab.workspace import HOME
+from plugins.module_utils.apply import gate as installer
+from plugins.module_utils.apply.site import Site
+from plugins.module_utils.facts.launch import Gpu
+from plugins.module_utils.gate import measurement, verdict
+from plugins.module_utils.host.changes import Changes
+from plugins.module_utils.plans.gate import FOLDER, KEPT, REFUSES, UNSURE, hook_script
+from plugins.module_utils.spec.model import Gate
+from plugins.module_utils.spec.parse import parse_spec
+from support.simulation import provisioned
+
+SCONTROL = """#!/bin/sh
+lab=${0%/bin/*}
+case $1.$2 in
+show.node) read -r state reason <$lab/node; echo "NodeName=$3 State=$state"; echo "${reason:+   Reason=$reason [root@2027-01-01T00:00:00]}" ;;
+show.config) /bin/cat $lab/config ;;
+update.*) [ $3 = State=RESUME ] && echo IDLE >$lab/node || echo "IDLE+DRAIN ${4#Reason=}" >$lab/node ;;
+esac
+"""
+SINFO = """#!/bin/sh
+lab=${0%/bin/*}
+read -r state reason <$lab/node; echo "workstation|2027-01-01T00:00:05|${reason:-none}"; /bin/cat $lab/others
+"""
+BUSY = {
+    "processes/process_info/pid": "42",
+    "processes/process_info/process_name": "python",
+    "processes/process_info/type": "C",
+}
+REASON = "gpunode check: pcie.link_width GPU 1 (0000:b5:00.0): its link trained at x8, though both ends can do x16"
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    monkeypatch.setattr(verdict, "SETTLE_SECONDS", 0)
+    machine = provisioned(machines.workstation())
+    machine.files = {
+        "/lab/bin/scontrol": SCONTROL,
+        "/lab/bin/sinfo": SINFO,
+        "/lab/node": "IDLE\n",
+        "/lab/others": "",
+        "/lab/config": "",
+    }
+    return machine
+
+
+@pytest.fixture
+def hook(simulate, gpunode, machine):
+    def run(name, **settings):
+        machine.files[KEPT] = json.dumps({"gate": {"schedulers": ["slurm", "kubernetes"], **settings}})
+        run.host = simulate(machine).host
+        status, run.said, _ = gpunode("gate", name, "--root", run.host.root)
+        machine.files["/lab/node"] = run.host.text("/lab/node") + "\n"
+        return status, run.host.text("/lab/node")
+
+    return run
+
+
+def test_a_fault_drains_and_a_repair_resumes_on_request(hook, machine):
+    machine.gpus[1].width = 8
+    assert hook("prolog", report_only=True) == (0, "IDLE")
+    assert hook("prolog", schedulers=[]) == (0, "IDLE")
+    assert hook("prolog") == (REFUSES, f"IDLE+DRAIN {REASON}")
+    assert hook("resume") == (1, f"IDLE+DRAIN {REASON}")
+    machine.gpus[1].width = 16
+    assert hook("health") == (0, f"IDLE+DRAIN {REASON}")
+    assert hook("health", resume=True) == (0, "IDLE")
+
+
+@pytest.mark.parametrize("state", ["IDLE+DRAIN bad fan", "DOWN Not responding", "IDLE+DRAIN gpunode: driver upgrade"])
+@pytest.mark.parametrize("width", [8, 16])
+def test_anothers_reason_is_never_touched(hook, machine, state, width):
+    machine.gpus[1].width, machine.files["/lab/node"] = width, f"{state}\n"
+    assert [hook(name, resume=True)[1] for name in ("health", "resume")] == [state] * 2
+
+
+@pytest.mark.parametrize(
+    ("file", "word"),
+    [({"/etc/gpunode/spec.json": "{"}, "error"), ({"/lab/bin/dmesg": "#!/bin/sh\nexit 1"}, "undecided")],
+)
+def test_a_crash_or_a_doubt_is_exported_and_drains_only_on_request(hook, machine, file, word):
+    machine.files.update(file)
+    assert hook("health", textfile_dir="/metrics") == (UNSURE, "IDLE")
+    assert f'{{hook="health",verdict="{word}",action="none"}}' in hook.host.text("/metrics/gpunode-health.prom")
+    assert hook("health", drain_on=[word])[0] == REFUSES
+
+
+@pytest.mark.parametrize(("when", "drained", "status"), [("00", 1, REFUSES), ("00", 2, UNSURE), ("09", 2, UNSURE)])
+def test_it_drains_no_more_than_its_share(hook, machine, when, drained, status):
+    machine.gpus[1].width = 8
+    reasons = ["gpunode check: x"] * drained + ["bad fan"] * 3 + ["none"] * (4 - drained)
+    machine.files["/lab/others"] = (
+        "".join(f"n{n}|2027-01-01T00:00:{when}|{reason}\n" for n, reason in enumerate(reasons)) * 2
+    )
+    assert hook("prolog") == (status, "IDLE" if status == UNSURE else f"IDLE+DRAIN {REASON}")
+
+
+def test_only_the_jobs_own_gpus_need_be_idle(hook, machine, monkeypatch):
+    machine.gpus[1].smi.update(BUSY)
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
+    assert (hook("prolog"), hook("health")) == ((0, "IDLE"),) * 2
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0,1")
+    assert (
+        hook("prolog")[1] == "IDLE+DRAIN gpunode check: gpu.idle GPU 1 (0000:b5:00.0): it is in use by python (pid 42)"
+    )
+    assert "DRAIN" in hook("health", resume=True)[1], "the leftover is still there"
+    swapped = [Gpu("a", 0, minor=1), Gpu("b", 0, minor=0)]
+    assert [verdict.jobs_gpus(swapped, {"SLURM_JOB_GPUS": gpus}) for gpus in ("0", "0,1")] == [[], ["a", "b"]]
+
+
+def counting_smi(simulation):
+    tool = simulation.root / "lab/bin/nvidia-smi"
+    tool.write_text(tool.read_text().replace("\n", f'\necho "$1" >>{simulation.root}/calls\n', 1))
+    (simulation.root / "calls").touch()
+    return lambda: (simulation.root / "calls").read_text().split().count("-q")
+
+
+def test_eight_jobs_at_once_start_one_nvidia_smi(simulate, machine):
+    machine.files[KEPT] = '{"gate": {"schedulers": ["slurm"]}}'
+    simulation = simulate(machine)
+    calls = counting_smi(simulation)
+    program = "import sys, gpunode.cli; print(flush=True); input(); sys.exit(gpunode.cli.main())"
+    argv = [sys.executable, "-c", program, "gate", "prolog", "--root", simulation.root]
+    hooks = [subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(8)]
+    assert [process.stdout.readline() for process in hooks] == [b"\n"] * 8
+    for process in hooks:
+        process.stdin.write(b"\n")
+        process.stdin.close()
+    assert ([process.wait(120) for process in hooks], calls()) == ([0] * 8, 1)
+
+
+def test_a_tool_that_still_hangs_is_not_started_again(simulate, machine):
+    last = measurement.Measurement(0, 0, "undecided", [], {}, timed_out=["nvidia-smi"])
+    machine.files["/run/gpunode/quick.json"] = json.dumps({"format": 1, **last._asdict()})
+    machine.files["/proc/99/stat"] = "99 (nvidia-smi) D 1"
+    simulation = simulate(machine)
+    calls = counting_smi(simulation)
+    assert (measurement.measure(simulation.host, True).verdict, calls()) == ("undecided", 0)
+    shutil.rmtree(simulation.root / "proc/99")
+    assert (measurement.measure(simulation.host, True, not_before=1e18).verdict, calls()) == ("ready", 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "statuses"),
+    [("prolog", [0, 1, 0, 0, 0]), ("epilog", [0] * 5), ("nhc", [0, 1, 0, 0, 0]), ("kubernetes", [0, 1, 2, 2, 2])],
+)
+def test_each_script_speaks_its_callers_exit_statuses(tmp_path, name, statuses):
+    def ending(status):
+        script = hook_script(name, Gate()).replace(f"/opt/gpunode/bin/gpunode gate {name}", f"sh -c 'exit {status}'")
+        return subprocess.run(["sh", "-c", script.replace("logger", ":")], env={}, capture_output=True).returncode
+
+    assert [ending(status) for status in (0, REFUSES, UNSURE, 1, 127)] == statuses
+
+
+def test_a_reason_is_one_short_plain_line():
+    assert (
+        verdict.short('a\n"b" `c` $d [e] State=RESUME \x1b\u00e9|' + "x" * 200)
+        == ("a ?b? ?c? ?d (e) State:RESUME ???" + "x" * 200)[:120]
+    )
+
+
+def install(simulation, **settings):
+    changes = Changes(simulation.host, False)
+    installer.converge(Site(changes), parse_spec({"gate": settings}).gate)
+    return changes
+
+
+def test_the_hooks_go_beside_the_sites_own(simulate, machine):
+    machine.files["/lab/config"] = (
+        "Prolog      = /site/prolog.d/*.sh\nEpilog[0]   = /site/it's\nPrologFlags = Alloc\nHealthCheckProgram = (null)"
+    )
+    simulation = simulate(machine)
+    assert install(simulation).done == []
+    assert "for HealthCheckProgram, Epilog:" in install(simulation, schedulers="slurm").warnings[0]
+    assert "gate prolog" in simulation.host.text("/site/prolog.d/50-gpunode.sh")
+    assert simulation.host.text(f"{FOLDER}/epilog.d/60-site").endswith("""exec '/site/it'"'"'s' "$@\"""")
+    assert "Prolog=" not in simulation.host.text(f"{FOLDER}/slurm.conf")
+    assert install(simulation, schedulers="slurm").done == []
+
+
+def test_gres_conf_counts_cores_as_slurm_does(simulate):
+    simulation = simulate(provisioned(machines.hgx_h100()))
+    install(simulation, schedulers="slurm")
+    assert simulation.host.text(f"{FOLDER}/gres.conf").splitlines()[4:6] == [
+        "NodeName=hgx-h100 Name=gpu Type=h100 File=/dev/nvidia3 Cores=0-47",
+        "NodeName=hgx-h100 Name=gpu Type=h100 File=/dev/nvidia4 Cores=48-95",
+    ]
+
+
+@pytest.fixture(scope="module")
+def promtool():
+    program = shutil.which("promtool") or next(HOME.glob("promtool-*/usr/bin/promtool"), None)
+    return program or pytest.skip("promtool is not installed; `make lab-tools` fetches it")
+
+
+def test_promtool_accepts_the_metrics_and_the_rules_fire(promtool, simulate, machine, gpunode, tmp_path):
+    machine.gpus[1].width, machine.files["/proc/1/mountinfo"] = 8, '40 30 0:50 / /a"b\\134\\012 rw - nfs4 nas:/x rw'
+    machine.files['/a"b\\\n/file'] = ""
+    simulation = simulate(machine)
+    (simulation.root / "lab/bin/stat").symlink_to("/usr/bin/stat")
+    install(simulation, textfile_dir="/metrics")
+    assert gpunode("gate", "metrics", "--root", simulation.root)[0] == 0
+    files = sorted((simulation.root / "metrics").iterdir())
+    assert ([file.name for file in files], 'subject="/a\\"b\\\\\\n"' in files[1].read_text()) == (
+        ["gpunode-metrics.prom", "gpunode.prom"],
+        True,
+    )
+    for file in files:
+        subprocess.run([promtool, "check", "metrics"], input=file.read_bytes(), check=True)
+    rules = simulation.root / FOLDER[1:] / "alerts.yml"
+    subprocess.run([promtool, "check", "rules", rules], check=True)
+    stale = {
+        "exp_labels": {"instance": "n1", "severity": "warning"},
+        "exp_annotations": {"summary": "n1: the checks have stopped running"},
+    }
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": 'gpunode_check_timestamp_seconds{instance="n1"}', "values": "0+0x30"}],
+        "alert_rule_test": [
+            {"eval_time": when, "alertname": "GpuNodeResultsStale", "exp_alerts": alerts}
+            for when, alerts in (("10m", []), ("20m", [stale]))
+        ],
+    }
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": [test]}))
+    subprocess.run([promtool, "test", "rules", tmp_path / "test.yml"], check=True)
