@@ -3,6 +3,7 @@
   gpunode.toolkit.summary:
     provisioned: "{{ gpunode_provisioned }}"
     rolling: "{{ gpunode_rolling | default(omit) }}"
+    accepting: "{{ gpunode_accepting | default(omit) }}"
     report_dir: "{{ gpunode_report_dir | default(omit) }}"
   run_once: true
   register: gpunode_summary

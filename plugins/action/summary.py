@@ -10,12 +10,13 @@ from ansible.utils.display import Display
 from ..module_utils.fleet.members import member_of
 from ..module_utils.fleet.report import report_of
 from ..module_utils.fleet.text import comparison
+from ..plugin_utils.acceptance import as_preflights
 from ..plugin_utils.endings import FAILING, ending_of, result_of
 from ..plugin_utils.report_files import keep_report, keep_result
 from ..plugin_utils.summary import render
 
 OPTIONS = {
-    **{name: {"type": "bool", "default": False} for name in ("provisioned", "rolling")},
+    **{name: {"type": "bool", "default": False} for name in ("provisioned", "rolling", "accepting")},
     "report_dir": {"type": "path"},
 }
 
@@ -30,11 +31,13 @@ class ActionModule(ActionBase):
         except OSError as error:
             raise AnsibleActionFail(f"the report can't be kept in {options['report_dir']}: {error.strerror}") from None
 
-    def _summarise(self, task_vars: Any, provisioned: bool, rolling: bool, report_dir: str | None) -> dict[str, Any]:
+    def _summarise(
+        self, task_vars: Any, provisioned: bool, rolling: bool, accepting: bool, report_dir: str | None
+    ) -> dict[str, Any]:
         remaining, folder = set(task_vars["ansible_play_hosts"]), Path(report_dir) if report_dir else None
         endings, members = {}, []
-        for host in task_vars["ansible_play_hosts_all"]:
-            variables = task_vars["hostvars"][host]
+        hosts = {host: task_vars["hostvars"][host] for host in task_vars["ansible_play_hosts_all"]}
+        for host, variables in (as_preflights(hosts) if accepting else hosts).items():
             endings[host] = ending_of(variables, host in remaining, provisioned, self._task.check_mode)
             # Between batches the hosts are meant to differ.
             if not rolling:

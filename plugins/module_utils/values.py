@@ -120,6 +120,8 @@ def holder_of(path: str, mount_points: Iterable[str]) -> str:
 
 def printable(text: str) -> str:
     """Devices and logs supply text too, and it must not drive the terminal."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() or char == "\n" else " " if char == "\t" else "?" for char in text)
 
 

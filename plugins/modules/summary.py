@@ -17,6 +17,10 @@ options:
     description: Whether the play goes in batches. A host that waits for a reboot is then out of service, and stops it.
     type: bool
     default: false
+  accepting:
+    description: Whether the play ran the role C(accept), whose results are then the ones to show.
+    type: bool
+    default: false
   report_dir:
     description: A folder on the controller for the report as HTML, JSON and JUnit, and for each host's result.
     type: path

@@ -13,6 +13,7 @@ from ..module_utils.values import counted, printable
 FAILING = ("unreachable", "failed", "refused", "not ready", "undecided")
 STATES = (*FAILING, "reboot pending", "not verified", "not reached", "ready")
 WITH_NOTES = (
+    "accept_tools_result",
     "host_tuning_result",
     "scheduler_gate_result",
     "local_storage_result",

@@ -42,6 +42,14 @@ OTHERS = (
     ),
     *("gpunode_nvidia_repository", "gpunode_nvidia_key_fingerprint"),
     *("cuda_nccl", "rdma_lldp", "gpu_tools_containers", "gpu_tools_dcgm", "gpu_tools_monitors"),
+    *(f"accept_{name}" for name in ("tests", "quick", "force", "mpi", "folders", "step", "soak", "level", "deadline")),
+    *(
+        "accept_baseline",
+        "accept_address",
+        "accept_tools_nccl_tests",
+        "accept_tools_nvbandwidth",
+        "accept_tools_checksums",
+    ),
     *("drain_scheduler", "drain_node_name", "drain_reason", "drain_seconds", "drain_command", "drain_resume_command"),
     *(
         "preflight_provisioning",

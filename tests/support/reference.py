@@ -2,7 +2,7 @@
 
 import yaml
 
-from ansible_collections.gpunode.toolkit.plugins.module_utils.checks.registry import CHECKS
+from ansible_collections.gpunode.toolkit.plugins.module_utils.checks.registry import WITH_ACCEPTANCE
 from ansible_collections.gpunode.toolkit.plugins.module_utils.output.explanation import paragraphs
 from lab.workspace import PROJECT
 
@@ -71,7 +71,7 @@ def checks():
         "",
         "[Checking a machine](checking.md) says how to raise, lower, tune and waive them.",
     ]
-    for check in CHECKS.values():
+    for check in WITH_ACCEPTANCE.values():
         lines += ["", f"## {check.id}", "", *(f"- **{title}:** {text}" for title, text in paragraphs(check).items())]
     return lines
 

@@ -30,6 +30,7 @@ MAY_IMPORT = {
     "checks": {*DATA, "plans"},
     "output": {*DATA, "plans", "checks"},
     "fleet": {*DATA, "checks", "output"},
+    "accept": {*DATA, "host", "parsers", "probes", "plans", "checks"},
     "gate": {*DATA, "host", "probes", "plans", "checks", "output", "apply"},
     "apply": {
         *DATA,
@@ -40,9 +41,23 @@ MAY_IMPORT = {
         "checks",
         "output",
         "fleet",
+        "accept",
         "cli",
     },  # cli: in order to install it
-    "cli": {*DATA, "host", "probes", "plans", "checks", "output", "apply", "parsers", "capture", "fleet", "gate"},
+    "cli": {
+        *DATA,
+        "host",
+        "probes",
+        "plans",
+        "checks",
+        "output",
+        "apply",
+        "parsers",
+        "capture",
+        "fleet",
+        "gate",
+        "accept",
+    },
     "module": {"errors", "values", "host"},
 }
 PURE = (*DATA, "parsers", "plans", "checks", "output", "fleet")

@@ -17,6 +17,7 @@ from ..plans.node import repository_folder
 
 PUBLIC_KEY_PACKET = 6
 FETCH_SECONDS, FETCH_TRIES = 30, 3
+FETCH_LIMIT = 64 << 20
 
 
 class Origin(NamedTuple):
@@ -39,7 +40,7 @@ def open_repository(facts: Facts, origin: Origin) -> Repository:
         raise InputError(f"gpunode_nvidia_repository must be a URL or a folder's absolute path, not {base!r}")
     url, distro = f"{base}/{repository_folder(facts)}", distro_of(facts.system)
     assert distro  # or there would be no folder
-    key = _fetch(f"{url}/{distro.key_file}", origin.proxy)
+    key = fetch(f"{url}/{distro.key_file}", origin.proxy, "gpunode_nvidia_repository").decode(errors="replace")
     trusted = re.sub(r"\s", "", origin.key_fingerprint or distro.fingerprint).upper()
     found = list(fingerprints(key))
     if not found or not all(fingerprint.endswith(trusted) for fingerprint in found):
@@ -50,19 +51,19 @@ def open_repository(facts: Facts, origin: Origin) -> Repository:
     return Repository(url, key)
 
 
-def _fetch(url: str, proxy: str | None) -> str:
+def fetch(source: str, proxy: str | None, offline: str) -> bytes:
+    """From a URL or a path. `offline` is the variable that a site without internet sets."""
+    url = f"file://{urllib.parse.quote(source)}" if source.startswith("/") else source
     opener = urllib.request.build_opener(
         urllib.request.ProxyHandler({"http": proxy, "https": proxy} if proxy else None)
     )
     for _ in range(FETCH_TRIES):
         try:
             with opener.open(url, timeout=FETCH_SECONDS) as response:
-                return str(response.read(1 << 20).decode(errors="replace"))
-        except OSError as error:
+                return bytes(response.read(FETCH_LIMIT))
+        except (OSError, ValueError) as error:
             reason = getattr(error, "reason", error)
-    raise Refusal(
-        f"{url} can't be fetched: {reason}. A site without internet sets gpunode_nvidia_repository or gpunode_proxy"
-    )
+    raise Refusal(f"{source} can't be fetched: {reason}. A site without internet sets {offline} or gpunode_proxy")
 
 
 def fingerprints(armoured: str) -> Iterator[str]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from ..errors import InputError
 from ..spec.model import Spec
 from ..spec.schema import Invalid, suggestion
 from . import (
+    acceptance,
     bios,
     cpu,
     cuda,
@@ -40,17 +41,19 @@ _MODULES = (
 _DEFINED = [check for module in _MODULES for check in module.CHECKS]
 CHECKS = {check.id: check for family in FAMILIES for check in _DEFINED if check.id.startswith(f"{family}.")}
 
+WITH_ACCEPTANCE = {**CHECKS, **acceptance.CHECKS}
 
-def select(patterns: Iterable[str]) -> list[Check]:
+
+def select(patterns: Iterable[str], among: Mapping[str, Check] = CHECKS) -> list[Check]:
     """By id, by family (`pcie`) or by glob (`pcie.*`)."""
-    chosen = {id for pattern in patterns for id in matching(pattern)}
-    return [check for check in CHECKS.values() if check.id in chosen]
+    chosen = {id for pattern in patterns for id in matching(pattern, among)}
+    return [check for check in among.values() if check.id in chosen]
 
 
-def matching(pattern: str) -> list[str]:
-    ids = [id for id in CHECKS if fnmatchcase(id, pattern) or id.startswith(f"{pattern}.")]
+def matching(pattern: str, among: Mapping[str, Check]) -> list[str]:
+    ids = [id for id in among if fnmatchcase(id, pattern) or id.startswith(f"{pattern}.")]
     if not ids:
-        raise InputError(f"there is no check {pattern!r}; {suggestion(pattern, CHECKS)}")
+        raise InputError(f"there is no check {pattern!r}; {suggestion(pattern, among)}")
     return ids
 
 
@@ -60,10 +63,10 @@ def validate(spec: Spec) -> Spec:
     named += [(("thresholds",), id) for id in spec.thresholds]
     named += [(("waivers", index, "check"), waiver.check) for index, waiver in enumerate(spec.waivers)]
     for path, id in named:
-        if id not in CHECKS:
-            raise Invalid(f"there is no check {id!r}; {suggestion(id, CHECKS)}", path)
+        if id not in WITH_ACCEPTANCE:
+            raise Invalid(f"there is no check {id!r}; {suggestion(id, WITH_ACCEPTANCE)}", path)
     for id, thresholds in spec.thresholds.items():
-        known = CHECKS[id].thresholds
+        known = WITH_ACCEPTANCE[id].thresholds
         for name in sorted(set(thresholds) - set(known)):
             hint = suggestion(name, known) if known else "it has none"
             raise Invalid(f"there is no threshold {name!r}; {hint}", ("thresholds", id))

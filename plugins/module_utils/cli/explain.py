@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import textwrap
 
-from ..checks.registry import CHECKS, select
+from ..checks.registry import WITH_ACCEPTANCE, select
 from ..output.explanation import paragraphs
 
 
@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
                 ),
             ]
         )
-        for check in select(ids)
+        for check in select(ids, WITH_ACCEPTANCE)
     ]
-    print("\n\n".join(entries) or "\n".join(CHECKS))
+    print("\n\n".join(entries) or "\n".join(WITH_ACCEPTANCE))
     return 0

@@ -19,6 +19,7 @@ usage: gpunode COMMAND [OPTIONS]
   plan     print what site.yml would choose for it, and why
   capture  record it in one text file, for --from to replay
   run      run one rank next to its GPU
+  accept   load it, and judge what it delivers
   report   compare machines, from the JSON of their checks
   topo     draw its sockets, switches, GPUs, NICs and drives
 
@@ -74,6 +75,8 @@ def _dispatch(command: str | None = None, *arguments: str) -> int:
         from .gate import main as subcommand
     elif command == "report":
         from .report import main as subcommand
+    elif command == "accept":
+        from .accept import main as subcommand
     elif command == "topo":
         from .topo import main as subcommand
     elif command == "switch-config":

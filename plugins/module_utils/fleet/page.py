@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from typing import Any
 
-from ..checks.registry import CHECKS
+from ..checks.registry import WITH_ACCEPTANCE
 from ..output.findings import ORDER
 from ..values import counted, fold_hosts, printable
 from .page_script import SCRIPT
@@ -35,7 +35,7 @@ CONTROLS = """\
 
 def render(report: Report, date: str) -> str:
     digest = base64.b64encode(hashlib.sha256(SCRIPT.encode()).digest()).decode()
-    verdict, data = report.verdict.replace("_", " "), json.dumps(_data(report), separators=(",", ":"))
+    verdict, data = report.verdict.replace("_", " "), json.dumps(_cleaned(_data(report)), separators=(",", ":"))
     return "\n".join(
         [
             '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
@@ -55,6 +55,15 @@ def render(report: Report, date: str) -> str:
 
 def _text(text: object) -> str:
     return escape(printable(str(text))).encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _cleaned(data: Any) -> Any:
+    """Half a surrogate pair crashes Chromium."""
+    if isinstance(data, dict):
+        return {key: _cleaned(item) for key, item in data.items()}
+    if isinstance(data, (list, tuple)):
+        return [_cleaned(item) for item in data]
+    return printable(data) if isinstance(data, str) else data
 
 
 def _differing(report: Report) -> str:
@@ -111,7 +120,10 @@ def _data(report: Report) -> dict[str, Any]:
             differences.setdefault(host, []).append(str(difference))
     return {
         "statuses": ORDER,
-        "checks": [(check, CHECKS[check].measures.replace("`", "") if check in CHECKS else "") for check in checks],
+        "checks": [
+            (check, WITH_ACCEPTANCE[check].measures.replace("`", "") if check in WITH_ACCEPTANCE else "")
+            for check in checks
+        ],
         "pictures": list(pictures),
         "problems": list(problems),
         "hosts": [

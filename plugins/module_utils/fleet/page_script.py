@@ -19,11 +19,11 @@ const problemsOf = (host) => host.problems.map((place) => data.problems[place]);
 const needsAttention = (host) => host.problems.length + host.differences.length > 0;
 
 function picture([kind, name, address, link, note, subjects, below], problems) {
-  const own = problems.filter((problem) => problem[5].some((subject) => subjects.includes(subject)));
+  const own = problems.filter((problem) => problem[5].some((subject) => subjects.includes(subject.split(" ")[0])));
   const part = make("div", "part", name, make("small", "", [address, note].filter(Boolean).join(", ")));
   const line = make("div", "link", link || "\u00a0");
   for (const [status, check, , message] of own.reverse()) {
-    for (const element of check.startsWith("pcie.") ? [line, part] : [part]) {
+    for (const element of check.includes("pcie") ? [line, part] : [part]) {
       element.className = element.classList[0] + " marked " + status;
       element.title = check + ": " + message;
     }

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ..checks.acceptance import BASELINE_SHARE, Speed
 from ..values import counted
 from .members import Member
 from .traits import COUNTED, FOLLOWS, GPUS, commonest
@@ -83,7 +85,11 @@ def differences_in(group: Group) -> list[Difference]:
     found = [difference for trait, by_value in holders.items() for difference in _minorities(trait, by_value)]
     odd = {(host, difference.trait) for difference in found for host in difference.hosts}
     own = (d._replace(hosts=tuple(h for h in d.hosts if (h, FOLLOWS.get(d.trait)) not in odd)) for d in found)
-    return [*(difference for difference in own if difference.hosts), *_miscabled(group.members)]
+    return [
+        *(difference for difference in own if difference.hosts),
+        *_miscabled(group.members),
+        *_laggards(group.members),
+    ]
 
 
 def _minorities(trait: str, by_value: dict[str, list[str]]) -> Iterator[Difference]:
@@ -93,6 +99,20 @@ def _minorities(trait: str, by_value: dict[str, list[str]]) -> Iterator[Differen
             yield Difference(tuple(hosts), trait, value, None, total - len(hosts))
         elif value != usual:
             yield Difference(tuple(hosts), trait, value, usual, len(by_value[usual]))
+
+
+def _laggards(members: Sequence[Member]) -> Iterator[Difference]:
+    """A node can be above the floor and still well behind its like."""
+    for name in dict.fromkeys(name for member in members for name in member.speeds):
+        speeds = {
+            m.host: Speed(name, m.speeds[name]["value"], m.speeds[name]["unit"]) for m in members if name in m.speeds
+        }
+        median = statistics.median(speed.value for speed in speeds.values())
+        for host, speed in speeds.items() if len(speeds) >= 3 else ():
+            # Latency also grows with the number of switches between a pair.
+            if not speed.beats(speed.eased(median, 0.5 if speed.unit == "us" else BASELINE_SHARE)):
+                usual = f"a median of {speed.spelt(median)}"
+                yield Difference((host,), name, speed.spelt(speed.value), usual, len(speeds) - 1)
 
 
 def _miscabled(members: Sequence[Member]) -> Iterator[Difference]:

@@ -64,19 +64,24 @@ def run(
     (out, child_out), (err, child_err) = os.pipe(), os.pipe()
     try:
         try:
-            pid = _spawn(tool, argv, env or {}, child_out, child_err)
+            pid = spawn(tool, argv, env or {}, child_out, child_err)
         except OSError as error:
             return Ran(None, problem=f"can't be started: {error.strerror}")
         finally:
             os.close(child_out)
             os.close(child_err)
-        return _follow(pid, {out: _Output(keep, watch), err: _Output()}, deadline)
+        try:
+            return _follow(pid, {out: _Output(keep, watch), err: _Output()}, deadline)
+        except KeyboardInterrupt:  # it has a session of its own, so the terminal's signal misses it
+            with contextlib.suppress(OSError):
+                os.killpg(pid, SIGKILL)
+            raise
     finally:
         os.close(out)
         os.close(err)
 
 
-def _spawn(tool: str, argv: Sequence[str], env: Mapping[str, str], out: int, err: int) -> int:
+def spawn(tool: str, argv: Sequence[str], env: Mapping[str, str], out: int, err: int) -> int:
     return os.posix_spawn(
         tool,
         list(argv),

@@ -44,6 +44,13 @@ def gpu_users(host: Host) -> list[GpuUser]:
     return users
 
 
+def job_steps(host: Host) -> list[str]:
+    """The pids of Slurm's step daemons, unless this process runs under one: then the job is its own."""
+    pids = () if "SLURM_JOB_ID" in os.environ else filter(str.isdecimal, host.names("/proc"))
+    # Each calls itself "slurmstepd: [JOB.STEP]". The one that only holds the cgroup does not.
+    return [pid for pid in pids if (host.text(f"/proc/{pid}/cmdline") or "").startswith("slurmstepd: [")]
+
+
 def hanging(host: Host, tools: Collection[str]) -> set[str]:
     """Those of the tools that have a process in uninterruptible sleep."""
     pids = filter(str.isdecimal, host.names("/proc")) if tools else ()

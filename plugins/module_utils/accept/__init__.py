@@ -1,0 +1,1 @@
+"""The active tests. Each has `seconds`, its estimate, and `run`, which yields findings."""

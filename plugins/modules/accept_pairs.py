@@ -1,0 +1,27 @@
+"""Only the documentation: the work is done on the controller, by the action plugin of this name."""
+
+DOCUMENTATION = r"""
+module: accept_pairs
+short_description: Choose the pairs for the next round of tests between nodes
+description:
+  - Pairs the hosts that have not been tested, and gives each end of a slow pair a sound partner.
+  - It reads what the role C(accept) registered. Run it once. It contacts no host.
+author: The gpunode contributors
+"""
+
+EXAMPLES = r"""
+- name: Choose the pairs
+  gpunode.toolkit.accept_pairs:
+  run_once: true
+"""
+
+RETURN = r"""
+servers:
+  description: Each client's server. It is empty when nothing is left to find out.
+  returned: always
+  type: dict
+addresses:
+  description: Each server's address.
+  returned: always
+  type: dict
+"""

@@ -1,0 +1,15 @@
+---
+- name: Work out how long the tests take
+  gpunode.toolkit.gpunode_accept:
+    spec: "{{ lookup('gpunode.toolkit.spec') }}"
+    tests: "{{ accept_tests }}"
+    settings: "{{ accept_settings }}"
+  check_mode: true
+  register: accept_estimate
+  # Failed below instead: Ansible ends a play whose hosts are all unreachable, summary and all.
+  ignore_unreachable: true
+
+- name: Say so
+  ansible.builtin.assert:
+    that: accept_estimate is reachable
+    success_msg: "{{ accept_estimate.estimate | default('unknown') }}"

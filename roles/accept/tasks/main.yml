@@ -1,0 +1,16 @@
+---
+- name: Test each node by itself; its journal shows the progress
+  gpunode.toolkit.gpunode_accept:
+    spec: "{{ lookup('gpunode.toolkit.spec') }}"
+    tests: "{{ accept_tests }}"
+    settings: "{{ accept_settings }}"
+    baseline: "{{ accept_earlier | default(omit, true) }}"
+  register: accept_result
+
+- name: Test between nodes, and pair the ends of a slow pair anew
+  ansible.builtin.include_tasks:
+    file: round.yml
+    apply: {tags: [accept]}
+  loop: [1, 2, 3]
+  loop_control: {loop_var: accept_round}
+  when: accept_pair_tests is truthy

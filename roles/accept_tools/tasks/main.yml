@@ -1,0 +1,13 @@
+---
+- name: Install the command, which serves the tests between nodes
+  gpunode.toolkit.gpunode_command:
+
+- name: Install the tools
+  gpunode.toolkit.accept_tools:
+    nccl_tests: "{{ accept_tools_nccl_tests }}"
+    nvbandwidth: "{{ accept_tools_nvbandwidth }}"
+    checksums: "{{ accept_tools_checksums }}"
+    mpi: "{{ accept_mpi | default(omit) }}"
+    proxy: "{{ gpunode_proxy | default(omit) }}"
+    allow_disruption: "{{ gpunode_allow_disruption | default(omit) }}"
+  register: accept_tools_result
