@@ -4,6 +4,7 @@
     provisioned: "{{ gpunode_provisioned }}"
     rolling: "{{ gpunode_rolling | default(omit) }}"
     accepting: "{{ gpunode_accepting | default(omit) }}"
+    of_bios: "{{ gpunode_of_bios | default(omit) }}"
     report_dir: "{{ gpunode_report_dir | default(omit) }}"
   run_once: true
   register: gpunode_summary

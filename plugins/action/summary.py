@@ -11,12 +11,12 @@ from ..module_utils.fleet.members import member_of
 from ..module_utils.fleet.report import report_of
 from ..module_utils.fleet.text import comparison
 from ..plugin_utils.acceptance import as_preflights
-from ..plugin_utils.endings import FAILING, ending_of, result_of
+from ..plugin_utils.endings import FAILING, bios_ending, ending_of, result_of
 from ..plugin_utils.report_files import keep_report, keep_result
 from ..plugin_utils.summary import render
 
 OPTIONS = {
-    **{name: {"type": "bool", "default": False} for name in ("provisioned", "rolling", "accepting")},
+    **{name: {"type": "bool", "default": False} for name in ("provisioned", "rolling", "accepting", "of_bios")},
     "report_dir": {"type": "path"},
 }
 
@@ -32,12 +32,15 @@ class ActionModule(ActionBase):
             raise AnsibleActionFail(f"the report can't be kept in {options['report_dir']}: {error.strerror}") from None
 
     def _summarise(
-        self, task_vars: Any, provisioned: bool, rolling: bool, accepting: bool, report_dir: str | None
+        self, task_vars: Any, provisioned: bool, rolling: bool, accepting: bool, of_bios: bool, report_dir: str | None
     ) -> dict[str, Any]:
         remaining, folder = set(task_vars["ansible_play_hosts"]), Path(report_dir) if report_dir else None
         endings, members = {}, []
         hosts = {host: task_vars["hostvars"][host] for host in task_vars["ansible_play_hosts_all"]}
         for host, variables in (as_preflights(hosts) if accepting else hosts).items():
+            if of_bios:
+                endings[host] = bios_ending(variables, host in remaining)
+                continue
             endings[host] = ending_of(variables, host in remaining, provisioned, self._task.check_mode)
             # Between batches the hosts are meant to differ.
             if not rolling:

@@ -18,6 +18,9 @@ options:
       - That is a failure that provisioning can't mend, or a role that has no valid plan.
     type: list
     elements: str
+  bios:
+    description: The fact C(gpunode_bios.settings), with which the remedies name the BIOS attributes.
+    type: dict
   deadline:
     description: Seconds for all probes together.
     type: float
@@ -64,7 +67,7 @@ from ..module_utils.spec.parse import parse_spec
 def step(changes: Changes, options: Options) -> Options:
     host = LiveHost.within(options["deadline"])
     spec = validate(parse_spec(options["spec"] or {}))
-    facts = gather(host, seconds=options["deadline"], python=spec.cuda.python)
+    facts = gather(host, seconds=options["deadline"], python=spec.cuda.python)._replace(bios=options["bios"])
     gathered = {"ansible_facts": {"gpunode": facts.as_json()}}
     if options["spec"] is None:
         return gathered
@@ -83,6 +86,7 @@ def main() -> None:
     options = {
         "spec": {"type": "dict"},
         "provisioning": {"type": "list", "elements": "str"},
+        "bios": {"type": "dict"},
         "deadline": {"type": "float", "default": 30},
     }
     run_module(options, step)

@@ -17,6 +17,10 @@ options:
     description: Whether a reboot that is needed may be made. This module only says so, in RV(reboot_now).
     type: bool
     default: false
+  reboot_wanted:
+    description: Treat a reboot as needed, whatever the checks say.
+    type: bool
+    default: false
   controller_boot_id:
     description: The boot id of the machine that Ansible runs on, which must not be rebooted under it.
     type: str
@@ -69,14 +73,15 @@ def step(changes: Changes, options: Options) -> Options:
     spec = validate(parse_spec(options["spec"]))
     result = verification.measure(changes, spec, options["settle"])
     consent = picked(options, "allow_reboot", "allow_disruption", "controller_boot_id")
-    held_back = verification.reboot_objection(changes, result.facts, **consent) if result.needs_reboot else None
+    needs_reboot = result.needs_reboot or options["reboot_wanted"]
+    held_back = verification.reboot_objection(changes, result.facts, **consent) if needs_reboot else None
     check = result.as_json()
     return {
         "objections": [] if result.needs_only_reboot else objections(check),
         "ansible_facts": {"gpunode": check.pop("facts")},
         "check": check,
         "verification": verification.record(changes, result, spec),
-        "reboot_now": result.needs_reboot and not held_back,
+        "reboot_now": needs_reboot and not held_back,
         "reboot_held_back": held_back,
     }
 
@@ -84,7 +89,7 @@ def step(changes: Changes, options: Options) -> Options:
 def main() -> None:
     options = {
         "spec": {"type": "dict", "required": True},
-        "allow_reboot": {"type": "bool", "default": False},
+        **{name: {"type": "bool", "default": False} for name in ("allow_reboot", "reboot_wanted")},
         "controller_boot_id": {"type": "str", "default": ""},
         "settle": {"type": "int", "default": 0},
     }

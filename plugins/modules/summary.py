@@ -21,6 +21,10 @@ options:
     description: Whether the play ran the role C(accept), whose results are then the ones to show.
     type: bool
     default: false
+  of_bios:
+    description: The same, for the role C(bios).
+    type: bool
+    default: false
   report_dir:
     description: A folder on the controller for the report as HTML, JSON and JUnit, and for each host's result.
     type: path

@@ -11,7 +11,7 @@ from ..module_utils.values import counted, printable
 
 # Worst first.
 FAILING = ("unreachable", "failed", "refused", "not ready", "undecided")
-STATES = (*FAILING, "reboot pending", "not verified", "not reached", "ready")
+STATES = (*FAILING, "reboot pending", "differs", "staged", "not verified", "not reached", "as declared", "ready")
 WITH_NOTES = (
     "accept_tools_result",
     "host_tuning_result",
@@ -53,6 +53,41 @@ def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: 
         headline = "check mode: nothing was changed" if check_mode else "the verify role was left out"
         return Ending("not verified", headline, tuple(_outlook(variables, preflight)))
     return _measured(last, variables)
+
+
+def bios_ending(variables: Json, is_in_play: bool) -> Ending:
+    result, failure = variables.get("bios_result", {}), variables.get("gpunode_failure")
+    saved = result.get("backup") or variables.get("bios_saved")
+    notes = [f"NOTE    the old values are in {saved}"] * bool(saved)
+    if failure:
+        return Ending("failed", f"at: {failure['task']}", (*_lines(failure["message"]), *notes))
+    if "differences" not in result or not (is_in_play or "bios_before" in variables):
+        return Ending("not reached" if is_in_play else "failed", "nothing was changed")
+    if not is_in_play:
+        return Ending("unreachable", "it did not come back; look at its console", tuple(notes))
+    bios, host = result["ansible_facts"]["gpunode_bios"], variables.get("bios_host_result", {})
+    values = (
+        f"{name} {each['raw'] if each['value'] is None else str(each['value']).lower()}"
+        for name, each in bios["settings"].items()
+    )
+    details = [
+        *(f"CHANGE  {difference}" for difference in result["differences"]),
+        *(f"LEFT    {name}: {why}" for name, why in result["unsupported"].items()),
+        *(f"NOTE    {note}" for note in result["notes"]),
+        f"It has: {', '.join(values) or 'none of the settings'}",
+        *[f"It has no one attribute for: {', '.join(bios['lacking'])}"] * bool(bios["lacking"]),
+    ]
+    if "bios_after" in variables:
+        is_ready = variables["bios_after"]["check"]["verdict"] == "ready"
+        notes += ["NOTE    it fails other checks, as it did before, so it was not resumed"] * (not is_ready)
+    elif "check" in host:
+        seen = (
+            f for f in host["check"]["findings"] if f["check"].startswith("bios.") and f["status"] in ("fail", "warn")
+        )
+        details += finding_lines(seen, _facts(host))
+    state = "staged" if result["is_staged"] else "differs" if result["differences"] else "as declared"
+    headline = " ".join(filter(None, (bios["vendor"], bios["model"]))) + ", powered off" * (not result["is_on"])
+    return Ending(state, printable(headline), tuple(map(printable, (*details, *notes))))
 
 
 def result_of(host: str, variables: Json, ending: Ending) -> Json:

@@ -50,6 +50,18 @@ OTHERS = (
         "accept_tools_nvbandwidth",
         "accept_tools_checksums",
     ),
+    *(
+        f"bios_bmc_{name}"
+        for name in ("url", "username", "password", "validate_certs", "ca_path", "system", "timeout", "via")
+    ),
+    *(
+        "bios_settings",
+        "bios_apply",
+        "bios_backup_dir",
+        "bios_reboot_seconds",
+        "bios_reboot_command",
+        "bios_confirm_seconds",
+    ),
     *("drain_scheduler", "drain_node_name", "drain_reason", "drain_seconds", "drain_command", "drain_resume_command"),
     *(
         "preflight_provisioning",

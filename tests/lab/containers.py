@@ -67,6 +67,11 @@ class Fleet:
     def shell(self, name, script) -> str:
         return run(*self.podman(), "exec", f"{self.label}-{name}", "sh", "-ec", script)
 
+    def fake_boot_id(self, name):
+        """The file /lab/boot_id takes its place, for a machine that pretends to reboot."""
+        mount = ("mount", "--bind", "/lab/boot_id", "/proc/sys/kernel/random/boot_id")
+        run(*self.podman(), "exec", "--privileged", f"{self.label}-{name}", *mount)
+
     def remove(self):
         if containers := run(*self.podman(), "ps", "--all", "--quiet", "--filter", f"label={self.label}").split():
             run(*self.podman(), "rm", "--force", "--time", "0", *containers)

@@ -31,6 +31,7 @@ MAY_IMPORT = {
     "output": {*DATA, "plans", "checks"},
     "fleet": {*DATA, "checks", "output"},
     "accept": {*DATA, "host", "parsers", "probes", "plans", "checks"},
+    "redfish": {*DATA, "host", "plans"},
     "gate": {*DATA, "host", "probes", "plans", "checks", "output", "apply"},
     "apply": {
         *DATA,

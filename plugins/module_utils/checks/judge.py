@@ -50,7 +50,8 @@ def judge(facts: Facts, spec: Spec, now: float, checks: Iterable[Check] = CHECKS
         severity = spec.severity.get(check.id)
         raw = [skipped("turned off in the spec")] if severity == "off" else list(_findings(check, facts, spec))
         judged = [
-            _waived(_weighed(check, finding, severity), spec, today) for finding in raw or [skipped("nothing to check")]
+            _waived(_weighed(check, _with_attribute(check, finding, facts), severity), spec, today)
+            for finding in raw or [skipped("nothing to check")]
         ]
         could_fail = severity == FAIL or (severity is None and not check.advice)
         in_doubt |= could_fail and any(finding.status == UNKNOWN for finding in judged)
@@ -72,6 +73,21 @@ def _findings(check: Check, facts: Facts, spec: Spec) -> Iterator[Finding]:
         yield gap(facts, str(missing))
     except Refusal as refusal:
         yield failed(HOST, "absent", "what the spec names", str(refusal), "Find the missing part, or mend the spec.")
+
+
+def _with_attribute(check: Check, finding: Finding, facts: Facts) -> Finding:
+    """Where the BMC was asked, a remedy names the very attribute to change."""
+    if not (facts.bios and finding.remedy):
+        return finding
+    from ..knowledge.bios import SETTINGS
+
+    for name, known in facts.bios.items():
+        if name in SETTINGS and SETTINGS[name].check == check.id and known["raw"] != known["advised"]:
+            target = "" if known["advised"] is None else f", and should be {known['advised']}"
+            return finding._replace(
+                remedy=f"{finding.remedy} In this BIOS, {known['attribute']} is {known['raw']}{target}."
+            )
+    return finding
 
 
 def _weighed(check: Check, finding: Finding, severity: str | None) -> Finding:

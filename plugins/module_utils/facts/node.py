@@ -52,6 +52,7 @@ class Facts(NamedTuple):
     kernel_log: tuple[Event, ...] | None = None
     smbios: Smbios | None = None
     sensors: tuple[Sensor, ...] | None = None
+    bios: dict[str, Any] | None = None  # the settings that Ansible has read from the BMC
     excerpt: Excerpt | None = None
     gaps: dict[str, str] = {}  # noqa: RUF012 (never changed)
 

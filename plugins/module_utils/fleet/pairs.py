@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -57,11 +58,11 @@ def next_pairs(groups: Iterable[Sequence[str]], trials: Sequence[Trial]) -> dict
         free = dict.fromkeys([*(host for host in hosts if host not in asking), *asking])
         for host in (host for host in asking if host in free):
             others = [other for other in free if other != host and frozenset((host, other)) not in tried]
-            sound = (
-                other for other in others if all(record.is_clear(other, key) for key in record.open_questions(host))
-            )
+            # Best is a partner with no fault at all; next, one that is sound where this host is in doubt.
+            sound = (o for o in others if all(record.is_clear(o, key) for key in record.seen.get(o, ())))
+            helpful = (o for o in others if all(record.is_clear(o, key) for key in record.open_questions(host)))
             if others:
-                pairs[host] = next(sound, others[0])
+                pairs[host] = next(itertools.chain(sound, helpful, others))
                 del free[host], free[pairs[host]]
     return pairs
 

@@ -1,0 +1,59 @@
+---
+- name: Require hosts
+  ansible.builtin.import_playbook: require_hosts.yml
+
+- name: Compare the BIOS settings, and stage them if no reboot is to follow
+  hosts: "{{ gpunode_hosts | default('gpu_nodes') }}"
+  gather_facts: false
+  become: true
+  vars:
+    gpunode_rolls: "{{ bios_apply | bool and gpunode_allow_reboot | default(false) | bool and not ansible_check_mode }}"
+  tasks:
+    - name: Compare
+      block:
+        # Before a roll nothing is staged, or a node could boot into a setting that the canary has shown to be bad.
+        - name: BIOS
+          ansible.builtin.import_role: {name: gpunode.toolkit.bios}
+          vars: {bios_rehearsing: "{{ gpunode_rolls }}"}
+
+        - name: Ask the host itself, if it is up
+          gpunode.toolkit.gpunode_facts:
+            spec: "{{ lookup('gpunode.toolkit.spec') }}"
+            bios: "{{ ansible_facts.gpunode_bios.settings }}"
+          register: bios_host_result
+          ignore_unreachable: true
+          failed_when: false
+          when: bios_result.is_on
+      rescue:
+        - name: Record the failure
+          ansible.builtin.import_tasks: tasks/record_failure.yml
+
+    - name: Conclude
+      ansible.builtin.import_tasks: tasks/conclude.yml
+      vars: {gpunode_provisioned: false, gpunode_of_bios: true}
+
+    - name: Sort the hosts to roll through
+      ansible.builtin.group_by:
+        key: gpunode_bios_{{ 'differing' if bios_result.needs_reboot else 'settled' }}
+      changed_when: false
+      when: gpunode_rolls and bios_result.is_on
+
+# The settled ones follow, in case an interrupted run left one drained.
+- name: Apply them, a canary first and then in batches
+  hosts: "{{ groups.gpunode_bios_differing | default([]) + groups.gpunode_bios_settled | default([]) or ['!all'] }}"
+  gather_facts: false
+  become: true
+  serial: [1, "{{ gpunode_batch | default('10%') }}"]
+  max_fail_percentage: 0
+  tasks:
+    - name: Apply
+      block:
+        - name: Drain, stage, reboot, confirm and resume
+          ansible.builtin.import_role: {name: gpunode.toolkit.bios, tasks_from: reboot}
+      rescue:
+        - name: Record the failure
+          ansible.builtin.import_tasks: tasks/record_failure.yml
+
+    - name: Conclude
+      ansible.builtin.import_tasks: tasks/conclude.yml
+      vars: {gpunode_provisioned: false, gpunode_of_bios: true, gpunode_rolling: true}

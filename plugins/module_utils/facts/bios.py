@@ -1,0 +1,16 @@
+"""The BIOS's settings, as its BMC shows them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+
+class Attribute(NamedTuple):
+    name: str
+    value: Any
+    pending: Any  # after the next boot; the value itself where nothing is staged
+    title: str = ""  # in the set-up screen; this and the rest come from the registry
+    choices: tuple[tuple[Any, str], ...] = ()  # each value as it is written, with its title
+    kind: str = ""  # Enumeration, Integer, String, Boolean or Password
+    bounds: tuple[int | None, int | None] = (None, None)
+    read_only: bool = False

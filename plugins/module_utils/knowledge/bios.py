@@ -1,0 +1,59 @@
+"""What vendors call the BIOS settings that matter to training.
+
+Sources: the attributes and registries of HPE, Lenovo, Supermicro and Intel servers in NVIDIA's libredfish and in Cray's
+Redfish emulator; for Dell, the fixtures of bmclib; for Gigabyte, its AMI codes in the same emulator.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Setting(NamedTuple):
+    names: str  # a pattern for a whole title or attribute name, in lower case and with only its letters and digits
+    check: str | None = None  # the one that sees its effect from the host
+    sound: object = None  # the value with which that check passes
+    is_switch: bool = True
+
+
+SETTINGS = {
+    "above_4g": Setting(
+        r"(mmio|memorymappedio)?above4gb?(decoding)?|pci64bitresourceallocation|pcis003", "bios.above_4g", True
+    ),
+    "resizable_bar": Setting(r"(pcie?)?resiz(e|e?able)bar(support)?", "bios.resizable_bar", True),
+    "smt": Setting(
+        r"(proc)?hyperthreading(all)?|processorhyperthreadingdisable|(amd|proc)?smt(option|control|mode)?"
+        r"|logicalproc(essor)?|rome0059",
+        "bios.smt",
+        True,
+    ),
+    "acs": Setting(
+        r"accesscontrolservices?|pcieacsctl|acs(control|enable)|socket\d+pcie\d+advertiseacs|rome0164",
+        "bios.acs",
+        False,
+    ),
+    "iommu": Setting(r"(amd)?iommu(support)?|intelvtfordirectediovtd|intelprocvtd|vtdsupport", "bios.iommu", False),
+    "aspm": Setting(
+        r"(pcie)?(global)?aspm(supportglobal|support|l1)?|pcislot\d+aspm|socket\d+pcie\d+enableaspml1",
+        "bios.aspm",
+        False,
+    ),
+    "csm": Setting(r"csmsupport|launchcsm"),
+    "boot_mode": Setting(r"(system)?bootmode(select)?", "bios.boot_mode", "uefi", is_switch=False),
+    "numa_per_socket": Setting(
+        r"numa(memorydomains|nodes)persocket|snc(en)?|subnumacluster(ing)?|rome0075", is_switch=False
+    ),
+    "memory_speed": Setting(
+        r"mem(ory)?(speed|frequency(limit)?)|maximummemorybusfrequency|maxmembusfreqmhz", is_switch=False
+    ),
+    "memory_interleaving": Setting(r"(amd)?memoryinterleaving(mode)?|imcinterleaving"),
+    "power_profile": Setting(r"workloadprofile|chooseoperatingmode|sysprofile|systemprofile", is_switch=False),
+}
+PERFORMANCE_PROFILES = ("maximumperformance", "perfoptimized", "highperformancecomputehpc")
+# Where there is no registry, one of these values shows what the others are.
+FAMILIES = (
+    ("Enabled", "Disabled"),
+    ("Enable", "Disable"),
+    (True, False),
+    ("OneMemoryDomainPerSocket", "TwoMemoryDomainsPerSocket", "FourMemoryDomainsPerSocket"),
+)

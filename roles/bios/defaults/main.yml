@@ -1,0 +1,9 @@
+---
+bios_settings: {}
+bios_apply: false
+bios_bmc_validate_certs: true
+bios_bmc_timeout: 60
+bios_bmc_via: localhost
+bios_backup_dir: ~/.local/state/gpunode/bios
+bios_reboot_seconds: 3600
+bios_confirm_seconds: 600

@@ -1,0 +1,6 @@
+---
+- name: Read, compare, and stage if that is asked for
+  ansible.builtin.import_tasks: bmc.yml
+  vars:
+    bios_step: Compare the BIOS with the declared settings
+    bios_stages: "{{ bios_apply | bool and not bios_rehearsing | default(false) }}"

@@ -1,0 +1,61 @@
+---
+- name: Note what the comparison found
+  ansible.builtin.set_fact:
+    bios_planned: "{{ bios_result }}"
+
+- name: Measure the host, and ask whether it can be rebooted
+  gpunode.toolkit.gpunode_verify:
+    spec: "{{ lookup('gpunode.toolkit.spec') }}"
+    reboot_wanted: "{{ bios_result.needs_reboot }}"
+    allow_reboot: true
+    allow_disruption: true  # the drain waits for that
+    controller_boot_id: "{{ lookup('file', '/proc/sys/kernel/random/boot_id', errors='ignore') | default('', true) }}"
+  check_mode: true
+  register: bios_before
+
+- name: Stage and reboot
+  when: bios_planned.needs_reboot
+  block:
+    - name: Assert that it can
+      ansible.builtin.assert:
+        that: bios_before.reboot_now
+        fail_msg: "It needs a reboot: {{ bios_before.reboot_held_back }}"
+        quiet: true
+
+    - name: Drain
+      ansible.builtin.import_role: {name: gpunode.toolkit.drain}
+      vars: {drain_reason: BIOS change}
+
+    - name: Stage
+      ansible.builtin.import_tasks: main.yml
+
+    - name: Note the file with the old values
+      ansible.builtin.set_fact:
+        bios_saved: "{{ bios_result.backup }}"
+
+    - name: Reboot
+      ansible.builtin.reboot:
+        reboot_timeout: "{{ bios_reboot_seconds }}"
+        reboot_command: "{{ bios_reboot_command | default(omit) }}"
+
+- name: Measure it again
+  gpunode.toolkit.gpunode_verify:
+    spec: "{{ lookup('gpunode.toolkit.spec') }}"
+    settle: "{{ verify_settle_seconds | default(90) }}"
+  changed_when: false
+  register: bios_after
+
+- name: Confirm
+  ansible.builtin.import_tasks: bmc.yml
+  vars:
+    bios_step: Confirm the settings, from the BMC and from the host
+    bios_stages: false
+    bios_confirm:
+      seconds: "{{ bios_confirm_seconds }}"
+      before: "{{ bios_before.check.findings }}"
+      after: "{{ bios_after.check.findings }}"
+
+- name: Resume
+  ansible.builtin.import_role: {name: gpunode.toolkit.drain, tasks_from: resume}
+  vars: {drain_reason: BIOS change}
+  when: bios_after.check.verdict == 'ready'
