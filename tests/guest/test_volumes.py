@@ -92,7 +92,7 @@ def test_a_member_that_failed_goes_back_in_only_with_approval(guest, volumes):
     mirror = pair("one", 0, raid=1)
     assert volumes(mirror).status == 0
     finish_resync(guest)
-    guest.shell("mdadm /dev/md/one --fail /dev/nvme1n1")
+    guest.shell("mdadm /dev/md/one --fail /dev/disk/by-id/nvme-*_LAB0001")
     reported = volumes(mirror)
     assert (reported.changed, "it lacks 1 disk" in reported.said) == ({"guest": 0}, True), reported.output
     assert volumes(mirror, wipe=tokens(reported)).changed == {"guest": 1}
@@ -132,9 +132,9 @@ def test_a_run_that_is_killed_after_any_step_is_finished_by_the_next(guest):
 
 def test_smart_is_read_from_the_drives_themselves(guest):
     assert guest.findings("storage.nvme_health") == {}
-    guest.monitor("qom-set", path="nvme2", property="smart_critical_warning", value=4)
+    guest.monitor("qom-set", path="/machine/peripheral/nvme2", property="smart_critical_warning", value=4)
     (finding,) = guest.findings("storage.nvme_health").values()
-    guest.monitor("qom-set", path="nvme2", property="smart_critical_warning", value=0)
+    guest.monitor("qom-set", path="/machine/peripheral/nvme2", property="smart_critical_warning", value=0)
     assert (finding["status"], finding["message"]) == ("fail", "its reliability is degraded")
     drives = json.loads(guest.shell("gpunode facts"))["nvme_health"]
     assert {(drive["celsius"], drive["limit_celsius"]) for drive in drives} == {(50, 70)}, "QEMU's fixed values"

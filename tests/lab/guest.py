@@ -122,12 +122,15 @@ class Guest:
         """One command to QEMU itself."""
         # By a relative path, since a socket's whole path has room for only 107 bytes.
         with socket.socket(socket.AF_UNIX) as connection, contextlib.chdir(self.folder):
+            connection.settimeout(120)
             connection.connect("monitor")
             for request in ({"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments}):
                 connection.sendall(json.dumps(request).encode())
-            answers = (answer for answer in map(json.loads, connection.makefile()) if {"return", "error"} & set(answer))
-            if errors := [answer["error"] for answer in (next(answers), next(answers)) if "error" in answer]:
-                raise LabError(f"QEMU refused {command}: {errors}")
+            with connection.makefile() as lines:
+                answers = (answer for answer in map(json.loads, lines) if {"return", "error"} & set(answer))
+                errors = [answer["error"] for answer in (next(answers), next(answers)) if "error" in answer]
+        if errors:
+            raise LabError(f"QEMU refused {command}: {errors}")
 
     def unplug(self, number):
         self.monitor("device_del", id=f"nvme{number}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..errors import InputError
 from ..host.changes import Changes
+from ..host.process import find_tool
 from ..plans.storage import VolumePlan
 from ..spec.model import Spec, StorageSpec
 from ..spec.parse import spec_as_text, spec_from_text
@@ -40,7 +41,9 @@ def converge(site: Site, spec: StorageSpec, plans: list[VolumePlan]) -> None:
     if spec.trim and any(disk.discards for plan in plans for disk in plan.disks):
         _schedule(changes, "TRIM", ("fstrim.timer",))
     is_redundant = any(volume.raid not in ("none", "0") for volume in spec.volumes)
-    if spec.scrub and is_redundant and not any(map(changes.host.exists, SCRUB_CRON_JOBS)):
+    # The package brings its cron job even to a host that has no cron.
+    has_cron_job = any(map(changes.host.exists, SCRUB_CRON_JOBS)) and bool(find_tool("cron") or find_tool("crond"))
+    if spec.scrub and is_redundant and not has_cron_job:
         _schedule(changes, "scrub", *SCRUB_TIMERS)
     _keep_for_boot(site, spec)
 
