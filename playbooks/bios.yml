@@ -38,14 +38,13 @@
       changed_when: false
       when: gpunode_rolls and bios_result.is_on
 
-# The settled ones follow, in case an interrupted run left one drained.
-- name: Apply them, a canary first and then in batches
-  hosts: "{{ groups.gpunode_bios_differing | default([]) + groups.gpunode_bios_settled | default([]) or ['!all'] }}"
+# First, since an earlier run may have left one drained, or may have stopped at it.
+- name: Confirm the nodes that have the settings already
+  hosts: "{{ groups.gpunode_bios_settled | default('!all') }}"
   gather_facts: false
   become: true
-  serial: [1, "{{ gpunode_batch | default('10%') }}"]
   max_fail_percentage: 0
-  tasks:
+  tasks: &apply
     - name: Apply
       block:
         - name: Drain, stage, reboot, confirm and resume
@@ -57,3 +56,11 @@
     - name: Conclude
       ansible.builtin.import_tasks: tasks/conclude.yml
       vars: {gpunode_provisioned: false, gpunode_of_bios: true, gpunode_rolling: true}
+
+- name: Apply them to the others, a canary first and then in batches
+  hosts: "{{ groups.gpunode_bios_differing | default('!all') }}"
+  gather_facts: false
+  become: true
+  serial: [1, "{{ gpunode_batch | default('10%') }}"]
+  max_fail_percentage: 0
+  tasks: *apply

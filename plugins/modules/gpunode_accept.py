@@ -63,7 +63,7 @@ def step(changes: Changes, options: Options) -> Options:
     spec = validate(parse_spec(options["spec"]))
     settings = remote.options_from(options["settings"], spec, options["peer"], options["baseline"])
     if options["serving"] is not None:
-        remote.set_serving(changes, options["serving"], settings)
+        remote.set_serving(changes, options["serving"], settings, spec)
         return {}
     return remote.run(changes, spec, settings, options["tests"])
 

@@ -10,7 +10,7 @@ SITES_OWN = """
 """
 ADOPT = """
     sed -i /^Prolog=/d /etc/slurm/slurm.conf
-    sed s/,CYCLE// /etc/gpunode/gate/slurm.conf >>/etc/slurm/slurm.conf
+    cat /etc/gpunode/gate/slurm.conf >>/etc/slurm/slurm.conf
     echo SchedulerParameters=nohold_on_prolog_fail >>/etc/slurm/slurm.conf
     systemctl restart slurmctld slurmd
 """
@@ -37,8 +37,10 @@ def test_a_fault_drains_and_the_job_does_not_run_until_the_repair(lab):
     assert "Slurm does not call the gate yet, for HealthCheckProgram, Prolog, Epilog" in first.summary, first.output
     shell(ADOPT)
     wait_until("sinfo | grep -q idle && [ -e /var/lib/metrics/gpunode.prom ] && ! pgrep -f gpunode.gat[e]")
-    second = lab.site("--tags", "scheduler_gate", **gate)
-    assert (second.changed, "NOTE" in second.summary) == ({"gpu1": 0}, False), second.output
+    second = lab.site(
+        "--tags", "scheduler_gate", scheduler_gate_site_scripts={"prolog": "/usr/local/bin/site-prolog"}, **gate
+    )
+    assert (second.status, "NOTE" in second.summary) == (0, False), second.output
     assert shell("srun echo ran; ls site-ran") == "ran\nsite-ran\n"
 
     wait_until("sinfo | grep -q idle")

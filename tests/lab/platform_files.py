@@ -88,7 +88,7 @@ def smbios(machine) -> bytes:
     records = [(1, struct.pack("<BBBB16xBBB", 1, 2, 0, 3, 6, 0, 0), [machine.vendor, machine.product, "LABSERIAL1"])]
     for socket in range(machine.sockets):
         body = struct.pack("<BBBB8xBBHHHBB", 1, 3, 0xB3, 0, 2, 0, 100, machine.max_mhz, machine.max_mhz, 0x41, 1)
-        body += struct.pack("<3H3x3BHH", *[0xFFFF] * 3, machine.cores, machine.cores, threads, 0xFC, 0xB3)
+        body += struct.pack("<3H3x3BHH", *[0xFFFF] * 3, machine.cores, machine.cores, min(threads, 255), 0xFC, 0xB3)
         records.append((4, body, [f"CPU{socket + 1}", machine.cpu]))
     array = len(records)
     records.append(

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from lab import machines
-from plugins.module_utils.accept import memory, storage, torch
+from plugins.module_utils.accept import memory, rdma, storage, torch
 from plugins.module_utils.apply import accept_tools
 from plugins.module_utils.errors import Refusal
 from plugins.module_utils.facts.node import Facts
@@ -217,6 +217,27 @@ def test_torch(accept, tmp_path, monkeypatch, fault, message):
         {"copy from GPU 1 to 0": message} if fault else {}
     )
     assert ("all-reduce" in accept.findings) == (fault != "hang")
+
+
+def test_a_test_that_was_asked_for_and_measured_nothing_is_no_pass(accept):
+    assert accept(provisioned(machines.workstation()), {}, "rdma", "storage") == (3, {"host": "unknown"})
+    software = gpu_tools.dcgmi("Pass").replace("memory", "software")
+    assert [
+        accept(provisioned(machines.workstation()), {"dcgmi": software}, "gpu", f"--level={n}")[0] for n in (1, 2)
+    ] == [0, 3]
+
+
+def test_a_rail_that_is_not_served_does_not_stop_the_others(accept, monkeypatch):
+    monkeypatch.setattr(rdma, "PATIENCE_SECONDS", 0)
+    tools = {**gpu_tools.perftest("none"), "ping": "#!/bin/sh"}
+    tools["ib_write_bw"] = tools["ib_write_bw"].replace(
+        "\n", '\n[ $2 = mlx5_3 ] && echo "Couldn\'t connect" && exit 1\n', 1
+    )
+    assert accept(provisioned(machines.hgx_h100()), tools, "rdma", "--peer=n2") == (
+        3,
+        {"pair rail 1 bandwidth": "unknown"},
+    )
+    assert accept.findings["pair rail 7 bandwidth"]["status"] == "pass"
 
 
 def test_a_busy_node_is_refused_unless_told(accept):

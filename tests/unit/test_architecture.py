@@ -141,7 +141,7 @@ def test_the_engine_gives_the_same_answers_on_python_3_9(simulate):
 
 
 def test_the_command_that_is_installed_has_all_that_it_imports_and_no_more():
-    installed = {ENGINE / path.removeprefix(f"{command.PACKAGE}/") for path in command._sources(ENGINE)}
+    installed = {ENGINE / path.removeprefix(f"{command.PACKAGE}/") for path in command.sources_of(ENGINE)}
     program = "import sys, pkgutil, plugins.module_utils.cli as cli\n"
     program += "for each in pkgutil.iter_modules(cli.__path__): __import__(f'{cli.__name__}.{each.name}')\n"
     program += "print(*(getattr(module, '__file__', None) for module in sys.modules.values()))"

@@ -142,6 +142,8 @@ def test_bare_roce_and_consumer_gpus_matter_only_across_nodes(tmp_path):
         ({"8": 460, "4": 40}, 2, 0),
         ({"8": 480, "7": 20}, 1, 20),
         ({"8": 7, "4": 1}, 1, 1),
+        ({"8": 9, "0": 3}, 1, 3),
+        ({"8": 9, "6": 3}, 1, 3),
         ({"8": 1, "7": 1}, 1, 2),
     ],
 )
@@ -153,6 +155,21 @@ def test_a_way_of_buying_is_a_group_and_a_loss_is_not(counts, groups, named):
     ]
     report = report_of(members)
     assert (len(report.groups), sum(len(difference.hosts) for difference in report.differences)) == (groups, named)
+
+
+@pytest.mark.parametrize(("sound", "swapped", "named"), [(5, 3, 3), (1, 1, 2)])
+def test_swapped_rails_are_named_in_a_small_fleet(sound, swapped, named):
+    cablings = [{"a": "leaf0", "b": "leaf1"}] * sound + [{"a": "leaf1", "b": "leaf0"}] * swapped
+    report = report_of(Member(f"n{n}", "ready", {}, (), "Lab", cabling=each) for n, each in enumerate(cablings))
+    assert sum(len(difference.hosts) for difference in report.differences) == named
+
+
+def test_a_host_with_a_swapped_board_stays_with_its_like():
+    products = ["HGX"] * 3 + ["Default string"]
+    report = report_of(
+        Member(f"n{n}", "ready", {}, (), name, "H100", traits={"product": name}) for n, name in enumerate(products)
+    )
+    assert [difference[:2] for difference in report.differences] == [(("n3",), "product")]
 
 
 def test_a_result_of_the_first_release_is_reported(gpunode):

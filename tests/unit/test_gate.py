@@ -14,7 +14,7 @@ from plugins.module_utils.apply.site import Site
 from plugins.module_utils.facts.launch import Gpu
 from plugins.module_utils.gate import measurement, verdict
 from plugins.module_utils.host.changes import Changes
-from plugins.module_utils.plans.gate import FOLDER, KEPT, REFUSES, UNSURE, hook_script
+from plugins.module_utils.plans.gate import FOLDER, KEPT, REFUSES, UNSURE, hook_script, relayed_by
 from plugins.module_utils.spec.model import Gate
 from plugins.module_utils.spec.parse import parse_spec
 from support.simulation import provisioned
@@ -180,11 +180,31 @@ def test_the_hooks_go_beside_the_sites_own(simulate, machine):
     )
     simulation = simulate(machine)
     assert install(simulation).done == []
-    assert "for HealthCheckProgram, Epilog:" in install(simulation, schedulers="slurm").warnings[0]
-    assert "gate prolog" in simulation.host.text("/site/prolog.d/50-gpunode.sh")
-    assert simulation.host.text(f"{FOLDER}/epilog.d/60-site").endswith("""exec '/site/it'"'"'s' "$@\"""")
+    assert "for HealthCheckProgram, Epilog:" in install(simulation, schedulers="slurm").warnings[1]
+    assert "gate prolog" in simulation.host.text("/site/prolog.d/00-gpunode.sh")
+    assert simulation.host.text(f"{FOLDER}/epilog.d/90-site").endswith("""exec '/site/it'"'"'s' "$@\"""")
     assert "Prolog=" not in simulation.host.text(f"{FOLDER}/slurm.conf")
     assert install(simulation, schedulers="slurm").done == []
+
+
+def test_the_sites_scripts_outlast_the_change_of_slurm_conf(simulate, machine):
+    def relayed(simulation, config, **settings):
+        (simulation.root / "lab/config").write_text(config)
+        install(simulation, schedulers="slurm", **settings)
+        return [relayed_by(path.read_text()) for path in sorted(simulation.root.glob(f"{FOLDER[1:]}/prolog.d/*-site"))]
+
+    old, adopted = simulate(machine), f"Prolog = {FOLDER}/prolog.d/*"
+    assert relayed(old, "Prolog[0] = first.sh\nProlog[1] = /second") == ["/second", "/etc/slurm/first.sh"]
+    assert relayed(old, adopted) == ["/second", "/etc/slurm/first.sh"]
+    assert relayed(old, f"{adopted}\nProlog[1] = /second") == ["/etc/slurm/first.sh"]
+    assert relayed(simulate(machine), adopted, site_scripts={"prolog": "/second"}) == ["/second"]
+
+
+def test_a_node_that_is_out_for_another_reason_still_gets_no_job_and_a_rebooted_one_is_resumed(hook, machine):
+    machine.gpus[1].width, machine.files["/lab/node"] = 8, "MIXED+REBOOT_REQUESTED Reboot requested\n"
+    assert [hook("prolog") for _ in range(2)] == [(REFUSES, "IDLE+DRAIN Reboot requested")] * 2
+    machine.gpus[1].width, machine.files["/lab/node"] = 16, f"DOWN+DRAIN {REASON}\n"
+    assert hook("resume") == (0, "IDLE")
 
 
 def test_gres_conf_counts_cores_as_slurm_does(simulate):

@@ -49,7 +49,6 @@ DECLARED = {
     "acs": False,
     "aspm": False,
     "numa_per_socket": 2,
-    "power_profile": "performance",
 }
 
 
@@ -65,7 +64,7 @@ DECLARED = {
                 "Hyper_Threading_ALL__F27F": "Disable",
                 "SNC_F300": "Enable SNC2 (2-clusters)",
             },
-            ["power_profile"],
+            [],
         ),
         (
             "lenovo-sr670-v2",
@@ -76,7 +75,6 @@ DECLARED = {
                 "Processors_HyperThreading": "Disabled",
                 "Processors_PCIeACSCTL": "Disabled",
                 "Processors_SNC": "Enabled",
-                "OperatingModes_ChooseOperatingMode": "MaximumPerformance",
             },
             ["resizable_bar"],
         ),
@@ -88,7 +86,6 @@ DECLARED = {
                 "ProcSMT": "Disabled",
                 "AccessControlService": "Disabled",
                 "NumaMemoryDomainsPerSocket": "TwoMemoryDomainsPerSocket",
-                "WorkloadProfile": "HighPerformanceCompute(HPC)",
             },
             ["above_4g", "resizable_bar", "aspm"],
         ),
@@ -142,6 +139,7 @@ def test_a_real_bios_gets_exactly_its_own_patch_once_and_can_go_back(
             {
                 "smt": True,
                 "acs": True,
+                "iommu": True,
                 "boot_mode": "uefi",
                 "numa_per_socket": 4,
                 "memory_speed": "auto",
@@ -170,6 +168,16 @@ def test_the_other_dumps_are_read_with_what_they_lack(captures, name, values):
         if name == "hpe-cray-ex235n":
             with pytest.raises(Refusal, match="can only read"):
                 stage(bmc, {"smt": False})
+
+
+def test_what_a_real_profile_also_changes_is_shown_and_saved(captures, tmp_path):
+    with real(captures, "hpe-dl385-gen10plus-v2", "HPE") as bmc:
+        with pytest.raises(InputError, match="power_profile sets NumaMemoryDomainsPerSocket to Four"):
+            stage(bmc, {"power_profile": "performance", "numa_per_socket": 2})
+        staged = stage(bmc, {"power_profile": "performance"}, backup=str(tmp_path / "gpu1"))
+        assert bmc.patches[0][1] == {"Attributes": {"WorkloadProfile": "HighPerformanceCompute(HPC)"}}
+        assert "ProcAmdIoVt: Enabled -> Disabled" in staged["notes"][0]
+        assert json.loads(next(tmp_path.iterdir()).read_text())["bios_settings"]["ProcAmdIoVt"] == "Enabled"
 
 
 def test_dell_gets_a_job():
@@ -231,6 +239,8 @@ def test_raw_attributes_pass_through_in_their_own_types():
         ({"Trfc": 5}, "from 60 to 990"),
         ({"resizeable_bar": True}, "did you mean resizable_bar"),
         ({"smt": "maybe"}, "true or false"),
+        ({"numa_per_socket": 16}, "1, 2, 4 or auto"),
+        ({"memory_speed": 48000}, "a speed such as"),
         ({"above_4g": True, "Above4GDecoding_0001": "Disabled"}, "are one attribute"),
     ],
 )

@@ -20,6 +20,7 @@ from ..spec.model import Spec
 from ..values import format_duration
 
 TOOLS = "/opt/gpunode/tools"
+RHEL_MPI = "/usr/lib64/openmpi"  # not on the PATH
 PROGRESS_SECONDS = 30
 INSTALL = "playbooks/accept.yml installs it, through the role accept_tools"
 SOURCES = {
@@ -46,6 +47,7 @@ class Options(NamedTuple):
     force: bool = False
     deadline: int | None = None  # seconds, for all tests together
     evidence: str | None = None
+    named: bool = False  # the user asked for these tests by name
     baseline: Mapping[str, float] = {}  # by check and subject
 
 
@@ -71,8 +73,8 @@ class Bench:
         return gpus
 
     def find(self, name: str) -> str | None:
-        own = f"{self.host.root}{TOOLS}/bin/{name}"
-        return own if os.access(own, os.X_OK) else find_tool(name)
+        paths = (f"{self.host.root}{folder}/{name}" for folder in (f"{TOOLS}/bin", f"{RHEL_MPI}/bin"))
+        return next((path for path in paths if os.access(path, os.X_OK)), None) or find_tool(name)
 
     def tool(self, name: str) -> str:
         path = self.find(name)

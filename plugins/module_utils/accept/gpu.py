@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
-from ..checks.model import Finding, failed, passed, skipped, warned
+from ..checks.model import FAIL, SKIP, Finding, failed, passed, skipped, warned
 from ..host.base import Ran
 from ..parsers import dcgm
 from .bench import Bench, Unmeasured
@@ -24,9 +25,15 @@ def seconds(bench: Bench) -> float:
 
 def run(bench: Bench) -> Iterator[Finding]:
     label, limit = f"level {_level(bench)}", 2 * seconds(bench) + 120
-    yield from verdicts(
+    findings = []
+    for finding in verdicts(
         bench, label, bench.run(label, ["dcgmi", "diag", "-r", str(_level(bench)), "-j"], seconds=limit)
-    )
+    ):
+        findings.append(finding)
+        yield finding
+    ran_on_hardware = any(f.status != SKIP and re.search("memory|pcie|diagnostic", f.subject.lower()) for f in findings)
+    if _level(bench) > 1 and not ran_on_hardware and not any(finding.status == FAIL for finding in findings):
+        raise Unmeasured("DCGM skipped every test of the hardware", "It may not support this GPU: use the test torch.")
 
 
 def verdicts(bench: Bench, label: str, ran: Ran) -> Iterator[Finding]:

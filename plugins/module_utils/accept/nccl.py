@@ -13,6 +13,7 @@ from ..knowledge.gpus import is_consumer, model_of
 from ..knowledge.speeds import ACROSS_SHARE, all_reduce_reference
 from ..parsers import nccl_tests
 from ..plans.rails import compute_ports
+from ..plans.routing import default_interface, interface_to
 from ..values import GIB
 from .bench import Bench
 
@@ -82,20 +83,13 @@ def _command(bench: Bench, env: dict[str, str]) -> list[str]:
         return test
     exported = (word for name in (*env, "CUDA_DEVICE_ORDER") for word in ("-x", name))
     hosts = ["--host", f"localhost:1,{peer}:1", "-n", "2", "--bind-to", "none"]
-    # MPI only starts the ranks, so it keeps off the fabric.
-    return [
-        "mpirun",
-        *["--allow-run-as-root"] * (os.geteuid() == 0),
-        *hosts,
-        "--mca",
-        "pml",
-        "ob1",
-        "--mca",
-        "btl",
-        "tcp,self",
-        *exported,
-        *test,
-    ]
+    # MPI only starts the ranks. It keeps off the fabric, and off Docker's bridge, on which it hangs.
+    routes = bench.facts.network.routes if bench.facts.network else ()
+    settings = {"pml": "ob1", "btl": "tcp,self"}
+    if network := bench.spec.nccl.subnet or interface_to(routes, peer) or default_interface(routes):
+        settings.update(btl_tcp_if_include=network, oob_tcp_if_include=network)
+    tuning = (word for setting in settings.items() for word in ("--mca", *setting))
+    return [bench.tool("mpirun"), *["--allow-run-as-root"] * (os.geteuid() == 0), *hosts, *tuning, *exported, *test]
 
 
 def _floor(bench: Bench) -> tuple[float | None, str]:

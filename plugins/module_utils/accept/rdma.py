@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import time
 from collections.abc import Iterator, Sequence
 
@@ -14,11 +15,14 @@ from ..facts.network import ETHERNET, Counters, RdmaPort
 from ..host.children import Child, family
 from ..knowledge.speeds import RDMA_LATENCY, RDMA_SHARE
 from ..parsers import perftest
+from ..plans.rails import nic_of
 from ..probes import counters
-from .bench import Bench, Unmeasured
+from ..values import parse_ranges
+from .bench import Bench
 
 FIRST_TCP_PORT, FULL_MTU = 18600, 4096
-BANDWIDTH, LATENCY = "ib_write_bw", "ib_write_lat"
+# A pair is measured both ways: either end may be slow to send.
+TOOLS = {"bandwidth": "ib_write_bw", "latency": "ib_write_lat", "bandwidth back": "ib_write_bw"}
 PATIENCE_SECONDS = 30  # for the other end to listen
 
 
@@ -34,33 +38,53 @@ def _length(bench: Bench) -> int:
 
 
 def seconds(bench: Bench) -> float:
-    return (_length(bench) + 3) * len(_rails(bench))
+    return (_length(bench) + 3) * len(_rails(bench)) * (2 if bench.options.peer else 1)
 
 
-def _command(bench: Bench, tool: str, number: int, port: RdmaPort) -> list[str]:
+def _command(bench: Bench, kind: str, number: int, port: RdmaPort) -> list[str]:
     """The same at both ends, whose rails are matched by their numbers."""
+    tcp_port = FIRST_TCP_PORT + len(TOOLS) * number + list(TOOLS).index(kind)
     argv = [
-        bench.tool(tool),
+        *_beside(bench, port),
+        bench.tool(TOOLS[kind]),
         "-d",
         port.device,
         "-i",
         str(port.port),
         "-F",
         "-p",
-        str(FIRST_TCP_PORT + 2 * number + (tool == LATENCY)),
+        str(tcp_port),
     ]
     if port.link_layer == ETHERNET:
         roce = bench.spec.roce or (bench.facts.roce and bench.facts.roce.kept)
         argv += ["-x", str(port.gid_index or 0), *([f"--tclass={roce.tos}"] if roce else ())]
-    return argv + (
-        ["-n", "1000"] if tool == LATENCY else ["-s", "65536", "-q", "2", "-D", str(_length(bench)), "--report_gbits"]
-    )
+    if kind == "latency":
+        return [*argv, "-n", "1000"]
+    return [
+        *argv,
+        "-s",
+        "65536",
+        "-q",
+        "2",
+        "-D",
+        str(_length(bench)),
+        "--report_gbits",
+        *["--reversed"] * ("back" in kind),
+    ]
+
+
+def _beside(bench: Bench, port: RdmaPort) -> list[str]:
+    """From the other socket a sound port can deliver half its rate."""
+    nic, taskset = nic_of(bench.facts, port), bench.find("taskset")
+    cpus = next((node.cpus for node in bench.facts.numa or () if nic and node.id == nic.numa_node), None)
+    is_allowed = os.sched_getaffinity(0) & set(parse_ranges(cpus))
+    return [taskset, "--cpu-list", cpus] if taskset and cpus and is_allowed else []
 
 
 def serve(bench: Bench) -> None:
     """Keeps a server of each kind on each rail, until the deadline or a signal."""
     ports = [(number, port) for number, port in enumerate(_rails(bench)) if port.state == "ACTIVE"]
-    commands = [_command(bench, tool, number, port) for number, port in ports for tool in (BANDWIDTH, LATENCY)]
+    commands = [_command(bench, kind, number, port) for number, port in ports for kind in TOOLS]
     with family() as children:
         children.extend(Child(argv, bench.log_of("servers"), {}) for argv in commands)
         while time.monotonic() < bench.ends:
@@ -73,7 +97,7 @@ def serve(bench: Bench) -> None:
 
 def run(bench: Bench) -> Iterator[Finding]:
     ports, network = _rails(bench), need(bench.facts.network, "network")
-    bench.tool(BANDWIDTH)
+    bench.tool(TOOLS["bandwidth"])
     before = counters.read(bench.host, network)
     for number, port in enumerate(ports):
         name = f"pair rail {number}" if bench.options.peer else f"{port.name} loopback"
@@ -86,43 +110,45 @@ def run(bench: Bench) -> Iterator[Finding]:
     yield from (finding for finding in port_errors.errors.judge(grown, bench.spec) if finding.status != SKIP)
 
 
+class _Unserved(Exception):
+    """Nothing listens at the other end."""
+
+
 class _Broken(Exception):
     """The two ends met, and RDMA between them failed."""
 
 
 def _rail(bench: Bench, name: str, number: int, port: RdmaPort) -> Iterator[Finding]:
-    runs: list[perftest.Run] = []
+    runs: dict[str, perftest.Run] = {}
+    rate, kinds = port.rate_gbps or 0, list(TOOLS)[: None if bench.options.peer else 2]
+    marks = {
+        "ib_write_bw": ("Gb/s", rate * RDMA_SHARE, f"{RDMA_SHARE:.0%} of {port.name}'s {rate:g} Gb/s", CABLE, False),
+        "ib_write_lat": ("us", RDMA_LATENCY, "a path through three switches", CABLE, True),
+    }
 
     def measure() -> list[Speed]:
-        runs[:] = (
-            _exchange(bench, f"{name} {tool}", _command(bench, tool, number, port)) for tool in (BANDWIDTH, LATENCY)
-        )
-        rate = port.rate_gbps or 0
-        why = f"{RDMA_SHARE:.0%} of {port.name}'s {rate:g} Gb/s"
-        return [
-            Speed(f"{name} bandwidth", runs[0].value, "Gb/s", rate * RDMA_SHARE, why, CABLE),
-            Speed(
-                f"{name} latency",
-                runs[1].value,
-                "us",
-                RDMA_LATENCY,
-                "a path through three switches",
-                CABLE,
-                advice=True,
-            ),
-        ]
+        runs.update({kind: _exchange(bench, f"{name} {kind}", _command(bench, kind, number, port)) for kind in kinds})
+        slower = min(run.value for kind, run in runs.items() if kind != "latency")
+        values = {"bandwidth": slower, "latency": runs["latency"].value}
+        return [Speed(f"{name} {kind}", value, *marks[TOOLS[kind]]) for kind, value in values.items()]
 
     try:
         yield from bench.judged(measure)
+    except _Unserved:
+        message = f"{bench.options.peer} does not serve this rail"
+        yield errored(
+            f"{name} bandwidth", message, "Check that its port is active, and that `gpunode accept --serve` runs."
+        )
+        return
     except _Broken as error:
         yield failed(f"{name} bandwidth", "no traffic", "RDMA", f"{port.name} carried no RDMA: {error}", CABLE)
         return
-    if (mtu := runs[0].mtu) and mtu < FULL_MTU:
+    if (mtu := runs["bandwidth"].mtu) and mtu < FULL_MTU:
         yield warned(f"{name} MTU", str(mtu), str(FULL_MTU), f"RDMA ran with an MTU of {mtu}", "Raise it at both ends.")
     elif mtu:
         yield passed(f"{name} MTU", str(mtu))
-    if bench.options.peer and port.link_layer == ETHERNET and port.mtu and runs[0].remote:
-        yield _ping(bench, f"{name} ping", port, port.mtu, runs[0].remote)
+    if bench.options.peer and port.link_layer == ETHERNET and port.mtu and runs["bandwidth"].remote:
+        yield _ping(bench, f"{name} ping", port, port.mtu, runs["bandwidth"].remote)
 
 
 def _exchange(bench: Bench, label: str, argv: Sequence[str]) -> perftest.Run:
@@ -139,7 +165,7 @@ def _exchange(bench: Bench, label: str, argv: Sequence[str]) -> perftest.Run:
     if ran.ok and result:
         return result
     if "Couldn't connect" in ran.out and bench.options.peer:
-        raise Unmeasured(f"{bench.options.peer} does not serve this rail", "Run `gpunode accept rdma --serve` there.")
+        raise _Unserved
     if "remote address" in ran.out:
         raise _Broken(ran.complaint)
     raise bench.unreadable(label, ran)

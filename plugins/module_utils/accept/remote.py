@@ -9,12 +9,14 @@ from typing import Any
 
 from ..host.changes import Changes
 from ..spec.model import Spec
+from ..spec.parse import spec_as_text
 from ..spec.quantities import absolute_path, duration
 from ..spec.schema import boolean, listing, record, whole
 from . import session
 from .bench import Options
 
 SERVERS = "gpunode-accept-serve.service"
+SERVERS_SPEC = "/run/gpunode/accept-spec.json"
 _settings = record(
     Options,
     **dict.fromkeys(("quick", "force"), boolean),
@@ -33,7 +35,9 @@ def options_from(settings: Mapping[str, Any], spec: Spec, peer: str | None, base
 
 def run(changes: Changes, spec: Spec, options: Options, tests: Sequence[str]) -> dict[str, Any]:
     names = session.chosen(tests, options)
-    bench = session.open_bench(changes.host, spec, options, changes.log or (lambda line: None))
+    bench = session.open_bench(
+        changes.host, spec, options._replace(named=bool(tests)), changes.log or (lambda line: None)
+    )
     answer = {"estimate": session.announcement(bench, names)}
     if changes.dry_run:
         session.refuse_if_busy(bench, names)
@@ -51,7 +55,7 @@ def _stop_if_abandoned() -> None:
         raise KeyboardInterrupt
 
 
-def set_serving(changes: Changes, is_wanted: bool, options: Options) -> None:
+def set_serving(changes: Changes, is_wanted: bool, options: Options, spec: Spec) -> None:
     """As a service that ends by itself, in case no one comes back to stop it."""
     if changes.host.run("systemctl", "is-active", SERVERS).ok:
         changes.run(["systemctl", "stop", SERVERS])
@@ -61,5 +65,6 @@ def set_serving(changes: Changes, is_wanted: bool, options: Options) -> None:
             *["--force"] * options.force,
             *[f"--step={options.step}"] * bool(options.step),
         ]
+        changes.write(SERVERS_SPEC, spec_as_text(spec))  # both ends must number their rails alike
         service = ["systemd-run", "--collect", f"--unit={SERVERS}", "--property=LimitMEMLOCK=infinity"]
-        changes.run([*service, "/opt/gpunode/bin/gpunode", "accept", "--serve", *flags])
+        changes.run([*service, "/opt/gpunode/bin/gpunode", "accept", "--serve", f"--spec={SERVERS_SPEC}", *flags])

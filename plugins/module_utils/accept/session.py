@@ -128,6 +128,10 @@ def _findings(
         yield from TESTS[name].run(bench)
     except Unmeasured as error:
         yield errored(HOST, *error.args)
+    except Inapplicable as reason:
+        if not bench.options.named:
+            raise
+        yield errored(HOST, f"nothing was measured: {reason}", "Leave this test out, or give it what it needs.")
 
 
 def _evidence_folder(bench: Bench) -> str:

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..accept.bench import TOOLS
+from ..accept.bench import RHEL_MPI, TOOLS
 from ..errors import Refusal
 from ..host.changes import Changes
 from ..knowledge.distros import RHEL, family_of
@@ -39,9 +39,16 @@ def converge(site: Site, nccl_tests: Source, nvbandwidth: Source, mpi: bool) -> 
     compilers, jobs = ["make", "gcc-c++" if is_rhel else "g++"], f"-j{os.cpu_count()}"
     if nccl_tests.archive:
         manager.ensure(compilers + (["openmpi-devel"] if is_rhel else ["openmpi-bin", "libopenmpi-dev"]) * mpi)
-        home = "/usr/lib64/openmpi" if is_rhel else f"/usr/lib/{facts.system.machine}-linux-gnu/openmpi"
+        home = RHEL_MPI if is_rhel else f"/usr/lib/{facts.system.machine}-linux-gnu/openmpi"
+        paths = [f"CPATH=/usr/include/openmpi-{facts.system.machine}", f"LD_RUN_PATH={home}/lib:{CUDA}/lib64"]
         flags = [f"CUDA_HOME={CUDA}", *["MPI=1", f"MPI_HOME={home}"] * mpi]
-        build(changes, "all_reduce_perf", nccl_tests, lambda tree: [["make", "-C", tree, jobs, *flags]], "-mpi" * mpi)
+        build(
+            changes,
+            "all_reduce_perf",
+            nccl_tests,
+            lambda tree: [["env", *paths, "make", "-C", tree, jobs, *flags]],
+            "-mpi" * mpi,
+        )
     if nvbandwidth.archive:
         manager.ensure([*compilers, "cmake", "boost-devel" if is_rhel else "libboost-program-options-dev"])
         compiler = f"-DCMAKE_CUDA_COMPILER={CUDA}/bin/nvcc"

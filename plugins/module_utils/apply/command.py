@@ -35,7 +35,7 @@ def converge(changes: Changes) -> None:
     # Ansible may itself be running from a virtual environment that won't last.
     python = getattr(sys, "_base_executable", sys.executable)
     engine = importlib.resources.files(main.__name__.removesuffix(".cli.main"))
-    sources = _sources(engine)
+    sources = sources_of(engine)
     with changes.as_one(f"install the engine in {PACKAGE}"):
         for path, text in sources.items():
             changes.write(path, text)
@@ -57,7 +57,7 @@ def ensure_tools(site: Site) -> None:
         site.packages(site.facts()).ensure(["ipmitool"])
 
 
-def _sources(engine: Any) -> dict[str, str]:
+def sources_of(engine: Any) -> dict[str, str]:
     """What the command imports, and no more: each module brings different other files along."""
     sources: dict[str, str] = {}
     pending: set[tuple[str, ...]] = {("cli", "main")}

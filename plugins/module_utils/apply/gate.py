@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import posixpath
 import re
 
 from ..errors import Refusal
@@ -65,22 +67,44 @@ def _configured(host: Host) -> dict[str, list[str]]:
     """The programs that Slurm runs now. Its controller knows of included files and of configless nodes too."""
     ran = host.run("scontrol", "show", "config")
     conf = ran.out if ran.ok else next(filter(None, map(host.text, SLURM_CONFS)), "")
-    return {
-        hook: re.findall(rf'(?im)^[ \t]*{setting}(?:\[\d+\])?[ \t]*=[ \t]*"?(/[^\s"#]+)', conf)
+    if not ran.ok and re.search(r"(?im)^[ \t]*include\b", conf):
+        raise Refusal(f"Slurm can't tell which scripts it runs, and slurm.conf includes other files: {ran.complaint}")
+    values = {
+        hook: re.findall(rf'(?im)^[ \t]*{setting}(?:\[\d+\])?[ \t]*=[ \t]*"?([^\s"#(]+)', conf)
         for hook, setting in SETTINGS.items()
     }
+    # A relative name is beside slurm.conf.
+    folder = next(filter(host.exists, SLURM_CONFS), SLURM_CONFS[1]).rpartition("/")[0]
+    return {hook: [posixpath.join(folder, name) for name in names] for hook, names in values.items()}
 
 
 def _add_hook(changes: Changes, hook: str, programs: list[str], gate: Gate) -> bool:
     """Into the site's folder of scripts if it has one. If not, slurm.conf needs a line, and True is returned."""
-    script = files.hook_script(hook, gate)
+    script, folder = files.hook_script(hook, gate), f"{FOLDER}/{hook}.d"
     theirs = [program for program in programs if not program.startswith(FOLDER)]
-    if folders := [pattern for pattern in theirs if re.fullmatch(r"[^*?\[]*/[\w.-]*\*[\w.-]*", pattern)]:
-        changes.write(folders[0].replace("*", NAME), script, SCRIPT)
+    is_adopted = len(theirs) < len(programs)
+    patterns = [pattern for pattern in theirs if re.fullmatch(r"[^*?\[]*/[\w.-]*\*[\w.-]*", pattern)]
+    if patterns and not is_adopted:
+        changes.write(patterns[0].replace("*", NAME), script, SCRIPT)
         return False
-    if any(sign in program for program in theirs for sign in "*?["):
+    if not is_adopted and any(sign in program for program in theirs for sign in "*?["):
         raise Refusal(f"Slurm's {SETTINGS[hook]} is {theirs[0]}, and gpunode can't tell what name would match that")
-    changes.write(f"{FOLDER}/{hook}.d/{NAME}", script, SCRIPT)
-    for place, program in enumerate(theirs):
-        changes.write(f"{FOLDER}/{hook}.d/{60 + place}-site", files.relay(program), SCRIPT)
+    changes.write(f"{folder}/{NAME}", script, SCRIPT)
+    relays = [f"{folder}/{name}" for name in reversed(changes.host.names(folder)) if name.endswith("-site")]
+    kept = gate.site_scripts.get(hook)
+    if kept is None:
+        kept = tuple(files.relayed_by(changes.contents(path)) for path in relays) if is_adopted else tuple(theirs)
+        if kept:
+            declaration = json.dumps({hook: kept})
+            changes.warn(
+                f"declare scheduler_gate_site_scripts: {declaration}, or a node that is installed anew loses that"
+            )
+    # Slurm runs a folder's scripts from the last name to the first. What it still runs by itself needs no relay.
+    wanted = {
+        f"{folder}/{90 - place}-site": name for place, name in enumerate(kept) if not (is_adopted and name in theirs)
+    }
+    for path in set(relays) - set(wanted):
+        changes.remove(path)
+    for path, program in wanted.items():
+        changes.write(path, files.relay(program), SCRIPT)
     return True

@@ -25,9 +25,12 @@ TOOL_SECONDS = 50.0
 def main(arguments: list[str]) -> int:
     given = _parser().parse_intermixed_args(arguments)
     spec, python = live_spec(given), given.python and os.path.abspath(given.python)
-    options = Options(**{name: getattr(given, name) for name in Options._fields if name not in ("folders", "baseline")})
+    options = Options(
+        **{name: getattr(given, name) for name in Options._fields if name not in ("folders", "baseline", "named")}
+    )
     options = options._replace(
         folders=[os.path.realpath(folder) if given.root == "/" else folder for folder in given.folders],
+        named=bool(given.tests),
         python=python or spec.cuda.python,
         baseline=session.baseline_in(_json_in(given.baseline)) if given.baseline else {},
     )

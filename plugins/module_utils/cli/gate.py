@@ -41,6 +41,6 @@ def main(arguments: list[str]) -> int:
         return 0 if is_ready and outcome.action in (hooks.NOTHING, slurm.RESUMED) else 1
     if hook == "metrics":
         return int(outcome.action == hooks.FAILED)
-    if outcome.action in (slurm.DRAINED, hooks.REPORTED):
+    if outcome.action in (slurm.DRAINED, slurm.OUT_ALREADY, hooks.REPORTED):
         return REFUSES
     return 0 if is_ready or outcome.action == hooks.WOULD_DRAIN else UNSURE

@@ -14,3 +14,4 @@ class Attribute(NamedTuple):
     kind: str = ""  # Enumeration, Integer, String, Boolean or Password
     bounds: tuple[int | None, int | None] = (None, None)
     read_only: bool = False
+    forces: tuple[tuple[Any, str, Any], ...] = ()  # with this value of its own, that attribute gets that value

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..checks.judge import NOT_READY, READY, UNDECIDED
+from ..checks.model import warned
 from ..output.findings import ORDER, Json
 
 ROUNDS = 3
@@ -84,6 +85,15 @@ def with_trials(results: Mapping[str, Json], trials: Sequence[Trial]) -> Iterato
         if host not in record.seen and (tried := own.get(host)):
             unknown = (f for f in tried[-1].findings if f["status"] == "unknown" and f not in findings)
             findings += list(unknown)
+        if trials and host not in own and result.get("rails"):
+            alone = warned(
+                "pair",
+                "no partner",
+                "a partner",
+                "no other node has its rails, so none was tested with it",
+                "Look for a missing NIC.",
+            )
+            findings.append(alone._replace(check="accept.rdma", blocks=False)._asdict())
         measured = (speed for trial in own.get(host, ()) for speed in trial.speeds)
         best = {_key(s): s for s in sorted(measured, key=lambda s: -s["value"] if s["unit"] == "us" else s["value"])}
         statuses = {finding["status"] for finding in findings[len(result["findings"]) :]}

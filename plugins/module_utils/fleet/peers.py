@@ -14,6 +14,7 @@ from .traits import COUNTED, FOLLOWS, GPUS, commonest
 
 # So many hosts, or three that make up such a share, were bought that way and are not at fault.
 A_KIND, A_KINDS_SHARE = 10, 0.25
+FEW = 16  # so few that each host's cabling can be compared with every other's
 
 
 class Group(NamedTuple):
@@ -49,24 +50,29 @@ def groups_of(members: Iterable[Member]) -> list[Group]:
     families: dict[tuple[str | None, str | None], list[Member]] = {}
     for member in answering:
         families.setdefault((member.product, member.gpu or usual.get(member.product)), []).append(member)
+    # A lone host with a swapped board, or with other GPUs, is a stray of its like and no kind of its own.
+    for key in [key for key, family in families.items() if len(family) == 1]:
+        alike = (k for k, f in families.items() if len(f) >= 3 and _build(f[0]) == _build(families[key][0]))
+        if home := next((other for other in alike if key[0] == other[0] or key[1] == other[1]), None):
+            families[home] += families.pop(key)
     groups = [Group(_name(*key, kind), tuple(kind)) for key, family in families.items() for kind in _kinds(family)]
     return sorted(groups, key=lambda group: (-len(group.members), group.name))
 
 
+def _build(member: Member) -> tuple[str | None, ...]:
+    return member.traits.get(GPUS), member.traits.get("CPU"), member.fabric
+
+
 def _kinds(family: Sequence[Member]) -> Iterable[list[Member]]:
     """One product may have been bought with different numbers of GPUs, processors or fabrics."""
-
-    def build(member: Member) -> tuple[str | None, ...]:
-        return member.traits.get(GPUS), member.traits.get("CPU"), member.fabric
-
-    counts = Counter(map(build, family)).most_common()
+    counts = Counter(map(_build, family)).most_common()
     kinds: dict[tuple[str | None, ...], list[Member]] = {counts[0][0]: []}
     for kind, count in counts:
-        has_lost_a_gpu = kind[0] in ("3", "5", "7", "9", "15") and kind[1:] == counts[0][0][1:]
+        has_lost_a_gpu = kind[0] not in ("1", "2", "4", "8", "10", "16") and kind[1:] == counts[0][0][1:]
         if not has_lost_a_gpu and (count >= A_KIND or count >= max(3, A_KINDS_SHARE * len(family))):
             kinds[kind] = []
     for member in family:
-        own = build(member)
+        own = _build(member)
         kinds[max(kinds, key=lambda kind: sum(a == b for a, b in zip(kind, own)))].append(member)
     return kinds.values()
 
@@ -120,9 +126,13 @@ def _miscabled(members: Sequence[Member]) -> Iterator[Difference]:
     hosts: dict[frozenset[tuple[str, str]], list[str]] = {}
     for member in members:
         hosts.setdefault(frozenset(member.cabling.items()), []).append(member.host)
-    usual = [cabling for cabling in hosts if len(hosts[cabling]) > 1]
+    usual = [cabling for cabling in hosts if len(hosts[cabling]) > 1 or len(members) <= FEW]
     for cabling, names in hosts.items():
-        rivals = [other for other in usual if len(hosts[other]) >= 2 * len(names) and _resembles(cabling, other)]
+        rivals = [
+            other
+            for other in usual
+            if other != cabling and len(hosts[other]) >= len(names) and _resembles(cabling, other)
+        ]
         if rivals:
             nearest = max(rivals, key=lambda other: (len(cabling & other), len(hosts[other])))
             theirs = dict(nearest)
@@ -130,7 +140,13 @@ def _miscabled(members: Sequence[Member]) -> Iterator[Difference]:
             if wrong:
                 value = " and ".join(f"{nic} on {switch}" for nic, switch in wrong)
                 right = " and ".join(theirs[nic] for nic, _ in wrong)
-                yield Difference(tuple(names), "cabling", value, right, len(hosts[nearest]))
+                yield Difference(
+                    tuple(names),
+                    "cabling",
+                    value,
+                    right if len(hosts[nearest]) > len(names) else None,
+                    len(hosts[nearest]),
+                )
 
 
 def _resembles(one: frozenset[tuple[str, str]], other: frozenset[tuple[str, str]]) -> bool:

@@ -46,7 +46,7 @@ def cabling_of(result: Json) -> dict[str, str]:
 def expectation_of(result: Json) -> dict[str, Any]:
     """This machine's own values for `gpunode_expect`."""
     facts = result["facts"]
-    gpus, rails = facts["gpus"] or (), rail_ports(facts, result.get("rails"))
+    gpus, rails = facts["gpus"] or (), rail_ports(facts, result.get("rails", ()))
     values = {
         "gpus": len(gpus),
         "gpu_model": commonest(gpu["name"] for gpu in gpus),
@@ -74,6 +74,7 @@ def _distinct(values: Iterable[object], form: str = "{}") -> str:
 
 def _platform(facts: Json) -> Iterator[tuple[str, object]]:
     system, cpu, slots = facts["system"], section(facts, "cpu"), section(facts, "smbios").get("slots", ())
+    yield "product", system["product"]
     yield "BIOS version", system["bios_version"]
     yield "OS", system["os"] and f"{system['os']} {system['os_version'] or ''}".strip()
     yield "kernel", system["kernel"]
@@ -118,10 +119,10 @@ def _links(facts: Json) -> Iterator[tuple[str, object]]:
 
 
 def _fabric(facts: Json, rails: Iterable[Json] | None) -> Iterator[tuple[str, object]]:
-    if not facts.get("network"):
+    if not facts.get("network") or rails is None:
         return
     ports, qos = rail_ports(facts, rails), section(facts, "roce").get("ports", {})
-    yield RAILS, len(ports if rails is None else list(rails))
+    yield RAILS, len(list(rails))
     yield (
         "rail rate",
         _distinct(f"{p['rate_gbps']:g} Gb/s" for p in ports if p["state"] == "ACTIVE" and p["rate_gbps"]),

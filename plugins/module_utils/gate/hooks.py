@@ -46,7 +46,8 @@ class Outcome(NamedTuple):
 
 def run(changes: Changes, hook: str, gate: Gate, environment: Mapping[str, str]) -> Outcome:
     is_jobs = hook in ("prolog", "epilog")
-    verdict = verdict_of(changes.host, is_jobs, jobs_gpus(_gpus(changes), environment) if is_jobs else ())
+    is_quick = is_jobs or hook == "nhc"  # its watchdog gives all checks 30 seconds
+    verdict = verdict_of(changes.host, is_quick, jobs_gpus(_gpus(changes), environment) if is_jobs else ())
     name = str(slurm_name(changes.host, "slurm", environment.get("SLURMD_NODENAME")))
     try:
         outcome = _act(changes, hook, gate, verdict, name)
@@ -54,7 +55,7 @@ def run(changes: Changes, hook: str, gate: Gate, environment: Mapping[str, str])
         outcome = Outcome(verdict, FAILED, short(str(error)))
     if gate.textfile_dir:
         try:
-            _export(changes, gate.textfile_dir, hook, outcome, is_whole=not is_jobs)
+            _export(changes, gate.textfile_dir, hook, outcome, is_whole=not is_quick)
         except GpunodeError as error:
             return outcome._replace(trouble=short(str(error)), action=FAILED if hook == "metrics" else outcome.action)
     return outcome
@@ -77,7 +78,7 @@ def _act(changes: Changes, hook: str, gate: Gate, verdict: Verdict, name: str) -
     node = slurm_node(changes.host, name)
     if not slurm.is_ours(node):
         return Outcome(verdict, slurm.LEFT if node.is_drained else NOTHING)
-    if node.reason.startswith(slurm.MARK + IDLE):
+    if not node.has_jobs or node.reason.startswith(slurm.MARK + IDLE):
         verdict = verdict_of(changes.host, False, [gpu.address for gpu in _gpus(changes)])
     return Outcome(verdict, slurm.resume(changes, name) if verdict.word == READY else NOTHING)
 

@@ -25,7 +25,7 @@ from ..spec.parse import spec_from_text
 FORMAT = 1
 FOLDER = "/run/gpunode"
 FRESH_SECONDS = 5.0
-QUICK_SECONDS, FULL_SECONDS = 10.0, 20.0  # NHC gives all its checks 30, and Slurm its health check 60
+QUICK_SECONDS, FULL_SECONDS = 10.0, 20.0  # Slurm gives its health check 60
 # A BMC takes seconds to answer. No hook imports a framework: that is a user's environment, and no fault of the node.
 SLOW = {"sensors": "power.sensors", "neighbours": "net.cabling"}
 IDLE, FRAMEWORK = "gpu.idle", "cuda.framework"

@@ -11,18 +11,22 @@ from ..spec.model import Gate
 
 MARK = "gpunode check: "  # an upgrade's drain has another, and is not the gate's to undo
 DRAINED, RESUMED, LEFT, LIMITED = "drained", "resumed", "left_alone", "over_limit"
+OUT_ALREADY = "out_already"
 
 
 def is_ours(node: Node) -> bool:
-    return node.is_drained and node.reason.startswith(MARK) and "DOWN" not in node.states
+    return node.is_drained and node.reason.startswith(MARK)
 
 
 def drain(changes: Changes, name: str, reason: str, gate: Gate) -> str:
     node = slurm_node(changes.host, name)
-    if node.reason and not is_ours(node):
-        return LEFT
+    if not is_ours(node) and (node.is_drained or "DOWN" in node.states):
+        return OUT_ALREADY
     if not is_ours(node) and not _has_room(changes, name, gate):
         return LIMITED
+    if node.reason and not is_ours(node):  # such as a reboot that is waiting
+        _update(changes, name, "State=DRAIN", f"Reason={node.reason}")
+        return DRAINED
     if node.reason != MARK + reason:
         _update(changes, name, "State=DRAIN", f"Reason={MARK}{reason}")
     # Others may have counted at the same moment. The first ones keep their places.

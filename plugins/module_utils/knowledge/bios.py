@@ -32,7 +32,9 @@ SETTINGS = {
         "bios.acs",
         False,
     ),
-    "iommu": Setting(r"(amd)?iommu(support)?|intelvtfordirectediovtd|intelprocvtd|vtdsupport", "bios.iommu", False),
+    "iommu": Setting(
+        r"(amd)?iommu(support)?|intelvtfordirectediovtd|intelprocvtd|procamdiovt|vtdsupport", "bios.iommu", False
+    ),
     "aspm": Setting(
         r"(pcie)?(global)?aspm(supportglobal|support|l1)?|pcislot\d+aspm|socket\d+pcie\d+enableaspml1",
         "bios.aspm",
@@ -49,6 +51,14 @@ SETTINGS = {
     "memory_interleaving": Setting(r"(amd)?memoryinterleaving(mode)?|imcinterleaving"),
     "power_profile": Setting(r"workloadprofile|chooseoperatingmode|sysprofile|systemprofile", is_switch=False),
 }
+# What may be declared, of the settings that are no switches. A word must also be one of the BIOS's own.
+FORMS = {
+    "boot_mode": ("uefi|legacy", "uefi or legacy"),
+    "numa_per_socket": ("[0124]|auto", "1, 2, 4 or auto"),
+    "memory_speed": ("[0-9]{4}|(?!true|false)[a-z]+", "a speed such as 4800, or auto"),
+    "power_profile": ("(?!true|false)[a-z].*", "performance, or the name of a profile"),
+}
+SWITCH = "enabled?|on|true|yes|disabled?|off|false|no|auto", "true or false"
 PERFORMANCE_PROFILES = ("maximumperformance", "perfoptimized", "highperformancecomputehpc")
 # Where there is no registry, one of these values shows what the others are.
 FAMILIES = (

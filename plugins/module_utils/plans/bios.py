@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..facts.bios import Attribute
-from ..knowledge.bios import FAMILIES, PERFORMANCE_PROFILES, SETTINGS
+from ..knowledge.bios import FAMILIES, FORMS, PERFORMANCE_PROFILES, SETTINGS, SWITCH
 from ..spec.schema import suggestion
 from ..values import integer
 
@@ -32,6 +32,7 @@ class Change(NamedTuple):
 class BiosPlan(NamedTuple):
     changes: list[Change]
     unsupported: dict[str, str]  # by setting, why
+    side_effects: list[Change]  # that the BIOS makes by itself
 
     @property
     def to_stage(self) -> dict[str, Any]:
@@ -48,8 +49,9 @@ def plan_bios(attributes: Mapping[str, Attribute], declared: Mapping[str, Any]) 
     for name, value in declared.items():
         if value is None or isinstance(value, (list, dict)):
             raise InputError(f"bios_settings.{name}: must be one value, not {value!r}")
-        if name in SETTINGS and SETTINGS[name].is_switch and _word(value) not in (*ON, *OFF, "auto"):
-            raise InputError(f"bios_settings.{name}: must be true or false, not {value!r}")
+        pattern, form = FORMS.get(name, SWITCH)
+        if name in SETTINGS and not re.fullmatch(pattern, str(value).strip().lower()):
+            raise InputError(f"bios_settings.{name}: must be {form}, not {value!r}")
         try:
             attribute = _attribute_of(name, attributes) if name in SETTINGS else _raw_attribute(name, attributes)
             wanted = _value_of(name, attribute, value) if name in SETTINGS else _raw_value(attribute, value)
@@ -61,7 +63,21 @@ def plan_bios(attributes: Mapping[str, Attribute], declared: Mapping[str, Any]) 
         if attribute.name in changes:
             raise InputError(f"bios_settings: {changes[attribute.name].setting} and {name} are one attribute")
         changes[attribute.name] = Change(name, attribute.name, attribute.value, attribute.pending, wanted)
-    return BiosPlan([c for c in changes.values() if not c.value == c.pending == c.wanted], unsupported)
+    differing = [change for change in changes.values() if not change.value == change.pending == change.wanted]
+    return BiosPlan(differing, unsupported, list(_side_effects(attributes, changes)))
+
+
+def _side_effects(attributes: Mapping[str, Attribute], changes: Mapping[str, Change]) -> Iterator[Change]:
+    """A profile sets other attributes."""
+    for cause in (change for change in changes.values() if change.value != change.wanted):
+        forced = {name: value for own, name, value in attributes[cause.attribute].forces if own == cause.wanted}
+        for name, value in forced.items():
+            if name in changes and changes[name].wanted != value:
+                raise InputError(
+                    f"bios_settings: {cause.setting} sets {name} to {value}, against {changes[name].setting}"
+                )
+            if name not in changes and name in attributes and attributes[name].value != value:
+                yield Change(name, name, attributes[name].value, attributes[name].pending, value)
 
 
 def neutral_facts(attributes: Mapping[str, Attribute]) -> dict[str, Any]:
@@ -140,6 +156,8 @@ def _meaning(name: str, attribute: Attribute, value: Any) -> Any:
     if type(value) is int and not attribute.choices:
         return None
     meaning = _plain(name, titles.get(value, value))
+    if isinstance(meaning, bool) and attribute.name.endswith("Disable"):
+        return not meaning
     # Where the choice is between off and auto, auto is the way to say on.
     is_only_way = {_plain(name, title) for title in titles.values()} == {False, "auto"}
     return True if meaning == "auto" and is_only_way else meaning

@@ -13,7 +13,7 @@ from ..spec.model import Gate
 
 KEPT = "/etc/gpunode/gate.json"
 FOLDER = "/etc/gpunode/gate"
-NAME = "50-gpunode"
+NAME = "00-gpunode"  # Slurm runs it last, after the site's own clean-up
 # The gate's exit statuses. No crash of Python or of the shell gives either.
 REFUSES, UNSURE = 10, 11
 SETTINGS = {"health": "HealthCheckProgram", "prolog": "Prolog", "epilog": "Epilog"}
@@ -39,7 +39,7 @@ def hook_script(hook: str, gate: Gate) -> str:
 {HEADING}
 PATH=$PATH:/usr/local/bin:/usr/bin:/bin
 export PATH
-timeout --kill-after=2 55 /opt/gpunode/bin/gpunode gate {hook}
+timeout --kill-after=2 {25 if hook == "nhc" else 55} /opt/gpunode/bin/gpunode gate {hook}
 status=$?
 case $status in
 0) exit 0 ;;
@@ -57,6 +57,10 @@ def relay(program: str) -> str:
     return f'#!/bin/sh\n{HEADING} It runs what slurm.conf named before.\nexec {shlex.quote(program)} "$@"\n'
 
 
+def relayed_by(script: str) -> str:
+    return shlex.split(script, comments=True)[1]
+
+
 def each_of(folder: str) -> str:
     """Side by side, since Slurm gives them one minute together."""
     return f'#!/bin/sh\n{HEADING}\nfor program in {folder}/*; do "$program" & done\nwait\n'
@@ -67,10 +71,10 @@ def slurm_lines(hooks: Sequence[str], gate: Gate) -> str:
     lines = [
         f"{HEADING} Put these in slurm.conf, in place of its own lines for the same settings.",
         *(f"{SETTINGS[hook]}={program}" for hook, program in programs.items()),
-        f"HealthCheckInterval={min(gate.every, 65533)}",
-        "HealthCheckNodeState=ANY,CYCLE",
-        "PropagateResourceLimitsExcept=MEMLOCK",
-        "# Add to SchedulerParameters, so that a job that is turned away runs on another node: nohold_on_prolog_fail",
+        "# Unless you have a policy of your own for them, also:",
+        f"#   HealthCheckInterval={min(gate.every, 65533)}",
+        "#   PropagateResourceLimitsExcept=MEMLOCK",
+        "#   SchedulerParameters=nohold_on_prolog_fail (a job that is turned away then runs on another node)",
     ]
     return "\n".join(lines) + "\n"
 

@@ -109,8 +109,19 @@ def _registry(client: Client, root: Mapping[str, Any], name: str) -> dict[str, A
         sorted(listing.body.get("Location") or (), key=lambda place: place.get("Language") != "en") if listing else []
     )
     registry = client.find(places[0]["Uri"]) if places and isinstance(places[0].get("Uri"), str) else None
-    entries = (registry.body.get("RegistryEntries") or {}).get("Attributes") or () if registry else ()
-    return {entry["AttributeName"]: entry for entry in entries}
+    body = (registry.body.get("RegistryEntries") if registry else None) or {}
+    entries = {entry["AttributeName"]: {**entry, "forces": []} for entry in body.get("Attributes") or ()}
+    for rule in (each.get("Dependency") or {} for each in body.get("Dependencies") or ()):
+        terms = rule.get("MapFrom") or ()
+        if rule.get("MapToProperty") == "CurrentValue" and all(
+            term.get("MapTerms", "OR") == "OR" for term in terms[1:]
+        ):
+            for term in (
+                t for t in terms if t.get("MapFromCondition") == "EQU" and t.get("MapFromAttribute") in entries
+            ):
+                forced = (term.get("MapFromValue"), rule.get("MapToAttribute"), rule.get("MapToValue"))
+                entries[term["MapFromAttribute"]]["forces"].append(forced)
+    return entries
 
 
 def _attribute(name: str, value: Any, staged: Mapping[str, Any], entry: Mapping[str, Any]) -> Attribute:
@@ -131,4 +142,5 @@ def _attribute(name: str, value: Any, staged: Mapping[str, Any], entry: Mapping[
         kind=entry.get("Type") or "",
         bounds=(entry.get("LowerBound"), entry.get("UpperBound")),
         read_only=bool(entry.get("ReadOnly")),
+        forces=tuple(entry.get("forces", ())),
     )

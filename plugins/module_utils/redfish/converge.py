@@ -38,6 +38,8 @@ def stage(changes: Changes, bios: Bios, declared: Mapping[str, Any], backup: str
         if changes.note("stage " + "; ".join(str(c) for c in plan.changes if c.attribute in plan.to_stage)):
             saved = _save(changes, plan, backup) if backup else None
             bios.stage(plan.to_stage)
+            if bios.staged is None:
+                changes.warn("this BMC does not show what is staged, so each run stages it again until the node boots")
     return {**_account(changes, bios, plan), "backup": saved}
 
 
@@ -54,7 +56,11 @@ def confirm(changes: Changes, bios: Bios, declared: Mapping[str, Any], seconds: 
 
 def _save(changes: Changes, plan: BiosPlan, prefix: str) -> str | None:
     """As variables that the playbook takes. An earlier file is never replaced."""
-    old = {change.attribute: change.value for change in plan.changes if change.value != change.wanted}
+    old = {
+        change.attribute: change.value
+        for change in (*plan.changes, *plan.side_effects)
+        if change.value != change.wanted
+    }
     stem = f"{os.path.abspath(prefix)}-{time.strftime('%Y%m%d-%H%M%S')}"
     path = next(name for count in range(1000) if not os.path.lexists(name := f"{stem}{f'-{count}' * bool(count)}.json"))
     if old:
@@ -66,6 +72,8 @@ def _account(changes: Changes, bios: Bios, plan: BiosPlan) -> dict[str, Any]:
     attributes, ours = bios.attributes, {change.attribute for change in plan.changes}
     if others := [a.name for a in attributes.values() if a.pending != a.value and a.name not in ours]:
         changes.warn(f"the next boot also applies what someone else staged: {', '.join(others[:10])}")
+    if plan.side_effects:
+        changes.warn(f"with that, the BIOS itself also changes {'; '.join(map(str, plan.side_effects))}")
     about = {"vendor": bios.system.get("Manufacturer"), "model": bios.system.get("Model")}
     return {
         "ansible_facts": {"gpunode_bios": {"format": FORMAT, **about, **neutral_facts(attributes)}},

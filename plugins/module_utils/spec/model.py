@@ -245,6 +245,7 @@ class Gate(NamedTuple):
     resume: bool = False
     textfile_dir: str | None = None
     every: int = 300  # seconds
+    site_scripts: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (by hook)
 
 
 class Spec(NamedTuple):

@@ -150,6 +150,7 @@ _spec = record(
         resume=boolean,
         textfile_dir=absolute_path,
         every=duration,
+        site_scripts=mapping(choice("health", "prolog", "epilog"), listing(absolute_path)),
     ),
 )
 

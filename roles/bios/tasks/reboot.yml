@@ -59,3 +59,13 @@
   ansible.builtin.import_role: {name: gpunode.toolkit.drain, tasks_from: resume}
   vars: {drain_reason: BIOS change}
   when: bios_after.check.verdict == 'ready'
+
+- name: Stop at a node that stays drained
+  gpunode.toolkit.node_drain:
+    state: resumed
+    scheduler: "{{ drain_scheduler }}"
+    name: "{{ drain_node_name | default(omit) }}"
+    reason: BIOS change
+  check_mode: true
+  register: bios_resumable
+  failed_when: bios_resumable is changed or bios_resumable is failed

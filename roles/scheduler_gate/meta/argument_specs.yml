@@ -32,6 +32,9 @@ argument_specs:
         description: How often the timer, Slurm's health check and the Kubernetes plugin run.
         type: str
         default: 5min
+      scheduler_gate_site_scripts:
+        description: Under health, prolog and epilog, the site's programs that slurm.conf named before the gate's.
+        type: dict
       gpunode_allow_disruption:
         description: Go on even if that would disturb running GPU work.
         type: bool

@@ -1,0 +1,77 @@
+"""Times commands, and installs the one that is timed."""
+
+from __future__ import annotations
+
+import compileall
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lab.workspace import PROJECT
+from plugins.module_utils.apply import command
+
+PYTHON = str(getattr(sys, "_base_executable", sys.executable))
+# A child starts with its parent's peak of memory, so a small parent has to start it.
+WEIGH = "import os, sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss, file=sys.stderr)"
+
+
+class Command(NamedTuple):
+    argv: Sequence[object]
+    env: Mapping[str, str] | None = None
+    status: int = 0
+
+
+class Row(NamedTuple):
+    what: str
+    figure: float
+    unit: str
+    limit: float
+    goal: float | None = None
+    detail: str = ""
+
+
+def seconds(*commands: Command, runs: int) -> list[float]:
+    """The median of each. They take turns, so that a change in the machine's load falls on all alike."""
+    times: list[list[float]] = [[] for _ in commands]
+    for _ in range(runs):
+        for each, own in zip(commands, times):
+            began = time.perf_counter()
+            done = subprocess.run(
+                list(map(str, each.argv)), env=each.env, stdin=subprocess.DEVNULL, capture_output=True
+            )
+            own.append(time.perf_counter() - began)
+            if done.returncode != each.status:
+                raise SystemExit(
+                    f"{each.argv} ended with {done.returncode}:\n{(done.stdout + done.stderr).decode()[-3000:]}"
+                )
+    return [statistics.median(own) for own in times]
+
+
+def weighed(each: Command) -> tuple[float, float]:
+    """Seconds, and the MB of its largest process, from one run."""
+    began = time.perf_counter()
+    done = subprocess.run(
+        [PYTHON, "-ISc", WEIGH, *map(str, each.argv)],
+        env=each.env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    return time.perf_counter() - began, int(done.stderr.split()[-1]) * 1024 / 1e6
+
+
+def install(home: Path) -> Path:
+    """The command, as the role numa installs it."""
+    for path, text in command.sources_of(PROJECT / "plugins/module_utils").items():
+        file = Path(path.replace(command.HOME, str(home), 1))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+    compileall.compile_dir(home, quiet=1)
+    (home / "gpunode").write_text(command.LAUNCHER.format(python=PYTHON, home=home))
+    os.chmod(home / "gpunode", 0o755)
+    return home / "gpunode"

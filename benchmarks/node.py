@@ -1,0 +1,89 @@
+"""The command on one node: `check`, and the launcher."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from lab import machines, tree
+from lab.hardware import Machine
+from support.simulation import provisioned
+
+from .measure import PYTHON, Command, Row, install, seconds, weighed
+
+BARE = Command([PYTHON, "-I", "-S", "-c", "pass"])
+SPEC = {
+    "expect": {"gpus": 8, "gpu_link_width": 16, "rdma_ports": 8, "rdma_rate_gbps": 400, "nvme_drives": 9},
+    "roce": {},
+}
+
+
+def hgx(root: Path, functions: int = 500, cores: int = 48, log_bytes: int = 0) -> Path:
+    """A provisioned 8 x H100 node with RoCE. The functions beyond its devices are the processors' own."""
+    machine: Machine = provisioned(machines.hgx_h100())
+    machine.cores, machine.files["/etc/gpunode/spec.json"] = cores, json.dumps(SPEC)
+    machine.files["/etc/gpunode/roce.json"] = json.dumps(
+        {"roce": {"interfaces": [nic.interface for nic in machine.rails]}}
+    )
+    machine.files["/etc/nccl.conf"] = "NCCL_IB_TC=106\n"
+    tree.build(machine, root)
+    files = tree.Tree(root)
+    for number in range(functions - len(machine.functions())):
+        address = f"0001:{number >> 8:02x}:{number >> 3 & 31:02x}.{number & 7}"
+        files.link(f"/sys/bus/pci/devices/{address}", f"/sys/devices/pci0001:00/{address}")
+        files.write(f"/sys/devices/pci0001:00/{address}", **{"class": "0x088000"}, vendor="0x8086", device="0x324d")
+    line = "[ 9000.000000] nfs: server storage.example not responding, still trying, as it has for some time\n"
+    with open(root / "lab/dmesg", "a") as log:
+        log.write(line * (log_bytes // len(line)))
+    settle = f"from plugins.module_utils.apply import roce; from plugins.module_utils.host import changes, live; roce.restore(changes.Changes(live.LiveHost({str(root)!r}), False), True)"
+    subprocess.run([PYTHON, "-c", settle], env={"PATH": str(root / "lab/bin")}, check=True)
+    return root
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    gpunode = install(folder / "opt")
+    usual, large = hgx(folder / "usual"), hgx(folder / "large", 5000, 128, 100_000_000)
+    checks = [Command([gpunode, "check", "--root", root], {"PATH": str(root / "lab/bin")}) for root in (usual, large)]
+    bare, small, big = seconds(BARE, *checks, runs=21)
+    yield Row(
+        "check: 8 GPUs, 500 PCI functions",
+        small / bare,
+        "x",
+        12,
+        7,
+        f"{small * 1000:.0f} ms, against {bare * 1000:.1f} for a bare Python",
+    )
+    yield Row("  its memory", weighed(checks[0])[1], "MB", 40)
+    yield Row("check: 5,000 functions, 512 threads, a 100 MB log", big / small, "x", 10, 3, f"{big * 1000:.0f} ms")
+    yield Row("  its memory", weighed(checks[1])[1], "MB", 80)
+    yield _launcher(gpunode, usual)
+
+
+def _launcher(gpunode: Path, root: Path) -> Row:
+    """Only a dry run takes --root, so both commands run in a mount namespace that shows the simulated node's files."""
+    mounts = f"mount --bind {root}/sys /sys; mount --bind {root}/proc/driver /proc/driver"
+    program = (
+        "from benchmarks.measure import *; from benchmarks.node import BARE; "
+        f"print(*seconds(BARE, Command([{str(gpunode)!r}, 'run', '--', 'true'], {{'LOCAL_RANK': '0', 'PATH': os.defpath}}), runs=101))"
+    )
+    said = subprocess.run(
+        [
+            "unshare",
+            "--mount",
+            "sh",
+            "-ec",
+            f'{mounts}; {gpunode} run --local-rank 0 -- true; exec "$0" -c "$1"',
+            sys.executable,
+            program,
+        ],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    if said.stderr:
+        raise SystemExit(f"the launcher did not bind: {said.stderr}")
+    bare, run = map(float, said.stdout.split())
+    return Row("run -- true: 8 GPUs", run / bare, "x", 4, 2, f"{run * 1000:.1f} ms")
