@@ -3,7 +3,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: install test lint unit lab-tools test-containers test-vm test-vm-full test-driver demo docs clean
+.PHONY: install test lint unit lab-tools test-containers test-vm test-vm-full test-driver demo bench docs clean
 
 install: $(VENV)/.installed
 
@@ -53,6 +53,11 @@ test-driver: $(VENV)/.developing
 
 demo: $(VENV)/.installed
 	@$(VENV)/bin/python -m lab demo
+
+# ONLY=node, report, preflight or site picks some.
+bench: $(VENV)/.developing
+	$(VENV)/bin/python -m lab prepare containers
+	$(VENV)/bin/python -m benchmarks $(ONLY)
 
 docs: $(VENV)/.developing
 	$(VENV)/bin/python -m support.reference

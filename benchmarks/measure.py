@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import compileall
-import os
 import statistics
 import subprocess
 import sys
@@ -17,13 +16,28 @@ from plugins.module_utils.apply import command
 
 PYTHON = str(getattr(sys, "_base_executable", sys.executable))
 # A child starts with its parent's peak of memory, so a small parent has to start it.
-WEIGH = "import os, sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss, file=sys.stderr)"
+WEIGH = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss, file=sys.stderr)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 class Command(NamedTuple):
     argv: Sequence[object]
     env: Mapping[str, str] | None = None
     status: int = 0
+
+    def run(self, *before: str) -> subprocess.CompletedProcess[bytes]:
+        done = subprocess.run(
+            [*before, *map(str, self.argv)], env=self.env, stdin=subprocess.DEVNULL, capture_output=True
+        )
+        if done.returncode != self.status:
+            raise SystemExit(
+                f"{self.argv} ended with {done.returncode}:\n{(done.stdout + done.stderr).decode()[-3000:]}"
+            )
+        return done
 
 
 class Row(NamedTuple):
@@ -41,28 +55,16 @@ def seconds(*commands: Command, runs: int) -> list[float]:
     for _ in range(runs):
         for each, own in zip(commands, times):
             began = time.perf_counter()
-            done = subprocess.run(
-                list(map(str, each.argv)), env=each.env, stdin=subprocess.DEVNULL, capture_output=True
-            )
+            each.run()
             own.append(time.perf_counter() - began)
-            if done.returncode != each.status:
-                raise SystemExit(
-                    f"{each.argv} ended with {done.returncode}:\n{(done.stdout + done.stderr).decode()[-3000:]}"
-                )
     return [statistics.median(own) for own in times]
 
 
 def weighed(each: Command) -> tuple[float, float]:
     """Seconds, and the MB of its largest process, from one run."""
     began = time.perf_counter()
-    done = subprocess.run(
-        [PYTHON, "-ISc", WEIGH, *map(str, each.argv)],
-        env=each.env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
-    return time.perf_counter() - began, int(done.stderr.split()[-1]) * 1024 / 1e6
+    kibibytes = int(each.run(PYTHON, "-ISc", WEIGH).stderr.split()[-1])
+    return time.perf_counter() - began, kibibytes * 1024 / 1e6
 
 
 def install(home: Path) -> Path:
@@ -72,6 +74,7 @@ def install(home: Path) -> Path:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text)
     compileall.compile_dir(home, quiet=1)
-    (home / "gpunode").write_text(command.LAUNCHER.format(python=PYTHON, home=home))
-    os.chmod(home / "gpunode", 0o755)
-    return home / "gpunode"
+    (home / "bin").mkdir()
+    (program := home / "bin/gpunode").write_text(command.LAUNCHER.format(python=PYTHON, home=home))
+    program.chmod(0o755)
+    return program

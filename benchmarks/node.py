@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import json
-import subprocess
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from unittest import mock
 
 from lab import machines, tree
 from lab.hardware import Machine
+from plugins.module_utils.apply import roce
+from plugins.module_utils.host.changes import Changes
+from plugins.module_utils.host.live import LiveHost
 from support.simulation import provisioned
 
 from .measure import PYTHON, Command, Row, install, seconds, weighed
@@ -38,9 +42,15 @@ def hgx(root: Path, functions: int = 500, cores: int = 48, log_bytes: int = 0) -
     line = "[ 9000.000000] nfs: server storage.example not responding, still trying, as it has for some time\n"
     with open(root / "lab/dmesg", "a") as log:
         log.write(line * (log_bytes // len(line)))
-    settle = f"from plugins.module_utils.apply import roce; from plugins.module_utils.host import changes, live; roce.restore(changes.Changes(live.LiveHost({str(root)!r}), False), True)"
-    subprocess.run([PYTHON, "-c", settle], env={"PATH": str(root / "lab/bin")}, check=True)
+    with mock.patch.dict(os.environ, PATH=str(root / "lab/bin")):
+        roce.restore(Changes(LiveHost(str(root)), dry_run=False), allow_disruption=True)
     return root
+
+
+def inside(root: Path, argv: Sequence[object]) -> list[object]:
+    """In a mount namespace of its own, which shows the simulated node's files in place of this machine's."""
+    mounts = [f"mount --bind {root}/{name} /{name}" for name in ("sys", "proc/driver", "proc/cpuinfo", "proc/meminfo")]
+    return ["unshare", "--mount", "sh", "-ec", "; ".join([*mounts, 'exec "$@"']), "sh", *argv]
 
 
 def rows(folder: Path) -> Iterator[Row]:
@@ -63,27 +73,13 @@ def rows(folder: Path) -> Iterator[Row]:
 
 
 def _launcher(gpunode: Path, root: Path) -> Row:
-    """Only a dry run takes --root, so both commands run in a mount namespace that shows the simulated node's files."""
-    mounts = f"mount --bind {root}/sys /sys; mount --bind {root}/proc/driver /proc/driver"
-    program = (
-        "from benchmarks.measure import *; from benchmarks.node import BARE; "
-        f"print(*seconds(BARE, Command([{str(gpunode)!r}, 'run', '--', 'true'], {{'LOCAL_RANK': '0', 'PATH': os.defpath}}), runs=101))"
-    )
-    said = subprocess.run(
-        [
-            "unshare",
-            "--mount",
-            "sh",
-            "-ec",
-            f'{mounts}; {gpunode} run --local-rank 0 -- true; exec "$0" -c "$1"',
-            sys.executable,
-            program,
-        ],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    if said.stderr:
-        raise SystemExit(f"the launcher did not bind: {said.stderr}")
-    bare, run = map(float, said.stdout.split())
+    """Only a dry run takes --root, so the timing itself runs inside the simulated node."""
+    bare, run = map(float, Command(inside(root, [sys.executable, "-m", __name__, gpunode])).run().stdout.split())
     return Row("run -- true: 8 GPUs", run / bare, "x", 4, 2, f"{run * 1000:.1f} ms")
+
+
+if __name__ == "__main__":
+    launch = Command([sys.argv[1], "run", "--", "true"], {"LOCAL_RANK": "0", "PATH": os.defpath})
+    if warning := launch.run().stderr:
+        raise SystemExit(warning)
+    print(*seconds(BARE, launch, runs=101))

@@ -36,7 +36,8 @@ class ActionModule(ActionBase):
     ) -> dict[str, Any]:
         remaining, folder = set(task_vars["ansible_play_hosts"]), Path(report_dir) if report_dir else None
         endings, members = {}, []
-        hosts = {host: task_vars["hostvars"][host] for host in task_vars["ansible_play_hosts_all"]}
+        # Results hold no templates, and looking for some would take longer than all the rest.
+        hosts = {host: task_vars["hostvars"].raw_get(host) for host in task_vars["ansible_play_hosts_all"]}
         for host, variables in (as_preflights(hosts) if accepting else hosts).items():
             if of_bios:
                 endings[host] = bios_ending(variables, host in remaining)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable
-from typing import Any
+from .records import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
 
 MIB = 1 << 20
 GIB = 1 << 30
@@ -22,26 +24,6 @@ def leading_number(text: str | None) -> float | None:
     word = (text or "").strip().partition(" ")[0]
     is_number = word.isascii() and len(word) < 20 and word.removeprefix("-").replace(".", "", 1).isdigit()
     return float(word) if is_number else None
-
-
-def version_in(text: str | None) -> str | None:
-    """A driver's version, which has two or three parts: 595.80, 580.65.06."""
-    match = re.search(r"\b[0-9]{3,4}\.[0-9]{2,3}(\.[0-9]{2,3})?\b", text or "")
-    return match[0] if match else None
-
-
-def upstream(version: str) -> str:
-    """The 580.95.05 of a package's 3:580.95.05-1.el9."""
-    return version.rpartition(":")[2].partition("-")[0]
-
-
-def release_key(release: str) -> list[int]:
-    """Sorts kernel releases and package versions by their numbers."""
-    return [int(number) for number in re.findall(r"[0-9]{1,18}", release)]
-
-
-def version_key(version: str) -> tuple[int, ...]:
-    return tuple(integer(part) or 0 for part in version.split("."))
 
 
 def parse_ranges(text: str | None) -> list[int]:
@@ -63,20 +45,6 @@ def format_ranges(numbers: Iterable[int], digits: int = 1) -> str:
         else:
             runs.append([number, number])
     return ",".join(f"{low:0{digits}}" + (f"-{high:0{digits}}" if high > low else "") for low, high in runs)
-
-
-def fold_hosts(hosts: Iterable[str]) -> str:
-    """As Slurm writes them: gpu[003-007,041]."""
-    series: dict[tuple[str, int, str], list[int]] = {}
-    for host in sorted(hosts, key=lambda name: (len(name), name)):
-        match = re.fullmatch(r"([^.]*?)([0-9]{1,9})([^0-9.]*(?:\..*)?)", host)
-        prefix, digits, suffix = match.groups() if match else (host, "", "")
-        series.setdefault((prefix, len(digits), suffix), []).extend([int(digits)] if digits else [])
-    folded = []
-    for (prefix, width, suffix), numbers in sorted(series.items()):
-        ranges = format_ranges(numbers, width)
-        folded.append(f"{prefix}[{ranges}]{suffix}" if len(numbers) > 1 else f"{prefix}{ranges}{suffix}")
-    return ", ".join(folded)
 
 
 def format_size(size: float) -> str:
@@ -106,7 +74,9 @@ def assignments(text: str | None, sign: str = "=") -> dict[str, str]:
 
 def unescape(field: str) -> str:
     """mountinfo and fstab write a space as \\040."""
-    return re.sub(r"\\([0-3][0-7]{2})", lambda match: chr(int(match[1], 8)), field)
+    first, *rest = field.split("\\")
+    is_code = [len(part) >= 3 and part[0] in "0123" and set(part[1:3]) <= set("01234567") for part in rest]
+    return first + "".join(chr(int(p[:3], 8)) + p[3:] if code else f"\\{p}" for p, code in zip(rest, is_code))
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -127,10 +97,7 @@ def printable(text: str) -> str:
 
 def plain(value: Any) -> Any:
     """Records as JSON's own types."""
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
-    return value
+    if isinstance(value, (tuple, list)):
+        items = [plain(item) if isinstance(item, (tuple, list, dict)) else item for item in value]
+        return dict(zip(value._fields, items)) if hasattr(value, "_fields") else items
+    return {key: plain(item) for key, item in value.items()} if isinstance(value, dict) else value

@@ -6,6 +6,7 @@ short_description: Gather a GPU machine's facts, and judge them
 description:
   - Reads GPUs, NVSwitches, NICs and NVMe drives with their PCIe paths, and the CPU, memory and OS. It needs no driver.
   - Given O(spec), it also runs every check on the node, in the same round trip. It changes nothing.
+  - With pipelining, its code is piped straight to the node's Python, which halves the time.
 extends_documentation_fragment:
   - gpunode.toolkit.common
 options:
@@ -52,44 +53,12 @@ objections:
   elements: str
 """
 
-from ..module_utils.checks.judge import judge
-from ..module_utils.checks.registry import validate
-from ..module_utils.host.changes import Changes
-from ..module_utils.host.live import LiveHost
-from ..module_utils.module import Options, run_module
-from ..module_utils.output.gate import objections, provisioning_objections
-from ..module_utils.plans.node import plan_node
-from ..module_utils.probes import shares, survey
-from ..module_utils.probes.gather import gather
-from ..module_utils.spec.parse import parse_spec
-
-
-def step(changes: Changes, options: Options) -> Options:
-    host = LiveHost.within(options["deadline"])
-    spec = validate(parse_spec(options["spec"] or {}))
-    facts = gather(host, seconds=options["deadline"], python=spec.cuda.python)._replace(bios=options["bios"])
-    gathered = {"ansible_facts": {"gpunode": facts.as_json()}}
-    if options["spec"] is None:
-        return gathered
-    result = judge(facts, spec, host.identity().now).as_json()
-    if options["provisioning"] is None:
-        reasons = objections(result)
-    else:
-        disks = survey.probe(host, spec.storage.volumes) if "local_storage" in options["provisioning"] else None
-        plan = plan_node(facts, spec, disks, shares.probe(host, spec.shared))
-        reasons = provisioning_objections(result, plan, options["provisioning"])
-    del result["facts"]
-    return {**gathered, "check": result, "objections": reasons}
+from ..module_utils.apply import preflight
+from ..module_utils.module import run_module
 
 
 def main() -> None:
-    options = {
-        "spec": {"type": "dict"},
-        "provisioning": {"type": "list", "elements": "str"},
-        "bios": {"type": "dict"},
-        "deadline": {"type": "float", "default": 30},
-    }
-    run_module(options, step)
+    run_module(preflight.OPTIONS, lambda changes, options: preflight.measure(options))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 
-from ..module_utils.values import counted, fold_hosts, printable
+from ..module_utils.fleet.names import fold_hosts
+from ..module_utils.values import counted, printable
 from .endings import STATES, Ending
 
 

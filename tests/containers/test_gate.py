@@ -40,7 +40,7 @@ def test_a_fault_drains_and_the_job_does_not_run_until_the_repair(lab):
     second = lab.site(
         "--tags", "scheduler_gate", scheduler_gate_site_scripts={"prolog": "/usr/local/bin/site-prolog"}, **gate
     )
-    assert (second.status, "NOTE" in second.summary) == (0, False), second.output
+    assert (second.status, "does not call the gate" in second.summary) == (0, False), second.output
     assert shell("srun echo ran; ls site-ran") == "ran\nsite-ran\n"
 
     wait_until("sinfo | grep -q idle")

@@ -21,6 +21,7 @@ def write(tree, machine):
         driver = "nvidia" if isinstance(function, Gpu) and machine.driver and not function.driver else function.driver
         if driver:
             tree.link(f"{function.folder}/driver", f"/sys/bus/pci/drivers/{driver}")
+            tree.link(f"/sys/bus/pci/drivers/{driver}/{function.address}", function.folder)
         if machine.iommu:
             tree.link(f"{function.folder}/iommu_group", f"/sys/kernel/iommu_groups/{index}")
             tree.write(f"/sys/kernel/iommu_groups/{index}", type=machine.iommu)

@@ -1,9 +1,11 @@
 """The design's rules, as far as imports and text can show them."""
 
 import ast
+import copy
 import re
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import pytest
@@ -14,15 +16,18 @@ from lab import machines
 from lab.workspace import PROJECT
 from plugins.module_utils.apply import command
 from plugins.module_utils.cli.main import VERSION
+from plugins.module_utils.records import NamedTuple
 from support.simulation import provisioned
 
 ENGINE = PROJECT / "plugins/module_utils"
-DATA = {"errors", "values", "facts", "knowledge", "spec"}
+DATA = {"errors", "records", "values", "versions", "facts", "knowledge", "spec"}
 MAY_IMPORT = {
     "errors": set(),
-    "values": set(),
+    "records": set(),
+    "values": {"records"},
+    "versions": {"values"},
     **dict.fromkeys(("facts", "knowledge", "spec"), DATA),
-    "host": {"errors", "values"},
+    "host": {"errors", "records", "values"},
     "parsers": DATA,
     "probes": {*DATA, "host", "parsers"},
     "capture": {*DATA, "host", "parsers", "probes"},
@@ -148,3 +153,37 @@ def test_the_command_that_is_installed_has_all_that_it_imports_and_no_more():
     loaded = subprocess.run([sys.executable, "-c", program], cwd=PROJECT, capture_output=True, text=True, check=True)
     assert {Path(path) for path in loaded.stdout.split() if str(ENGINE) in path} < installed
     assert not installed & {ENGINE / "module.py", ENGINE / "apply/transfer_services.py"}
+
+
+def test_the_launcher_imports_nothing_slow():
+    program = f"import sys; sys.path.insert(0, {str(ENGINE.parent)!r}); from module_utils.cli import main, run; run.options_in(['--', 'x']); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-ISBc", program], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert set(loaded) & {"re", "typing", "argparse", "enum", "collections", "json", "threading"} == set()
+
+
+def test_records_behave_as_typings_named_tuples():
+    def behaviour(base):
+        record = (
+            type(base)("R", (base,), {"__annotations__": {"a": "int", "b": "int"}, "b": 2, "__module__": __name__})
+            if base is NamedTuple
+            else base("R", [("a", int), ("b", int)])
+        )
+        if base is not NamedTuple:
+            record.__new__.__defaults__ = (2,)
+        one = record(1)
+        results = [one, one.b, one._replace(b=3), one._asdict(), repr(record(b=4, a=5)), hash(one), copy.copy(one)]
+        for mistake in (
+            record,
+            lambda: record(1, 2, 3),
+            lambda: record(1, a=1),
+            lambda: record(1, c=1),
+            lambda: one._replace(c=1),
+            lambda: setattr(one, "a", 1),
+        ):
+            with pytest.raises((TypeError, ValueError, AttributeError)):
+                mistake()
+        return results
+
+    assert behaviour(NamedTuple) == behaviour(typing.NamedTuple)

@@ -1,6 +1,6 @@
 import pytest
 
-from plugins.module_utils.values import fold_hosts
+from plugins.module_utils.fleet.names import fold_hosts
 from plugins.plugin_utils.endings import Ending, ending_of
 from plugins.plugin_utils.summary import render
 

@@ -7,12 +7,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from ..accept.bench import RHEL_MPI, TOOLS
 from ..errors import Refusal
 from ..host.changes import Changes
 from ..knowledge.distros import RHEL, family_of
+from ..records import NamedTuple
 from .repository import fetch
 from .site import Site
 

@@ -6,10 +6,10 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from ..errors import ChangeError
 from ..host.files import NANO, File, is_being_written, look_at, walk
+from ..records import NamedTuple
 from ..spec.model import Checkpoints
 from ..values import GIB, MIB, counted, format_size, is_within
 from .far_end import Folder, Remote

@@ -21,12 +21,16 @@ COMMAND, ON_PATH = f"{HOME}/bin/gpunode", "/usr/local/bin/gpunode"
 # -I and -S: a job's PYTHONPATH or virtual environment can't break it, and it starts sooner.
 LAUNCHER = """\
 #!{python} -IS
+import gc
 import sys
 
+gc.set_threshold(200_000)  # most runs end before a collection would have been of use
 sys.path.insert(0, "{home}/lib")
 from gpunode_engine.cli.main import main
 
-sys.exit(main())
+status = main()
+gc.freeze()  # and none is needed on the way out
+sys.exit(status)
 """
 
 
@@ -57,10 +61,10 @@ def ensure_tools(site: Site) -> None:
         site.packages(site.facts()).ensure(["ipmitool"])
 
 
-def sources_of(engine: Any) -> dict[str, str]:
-    """What the command imports, and no more: each module brings different other files along."""
+def sources_of(engine: Any, first: tuple[str, ...] = ("cli", "main")) -> dict[str, str]:
+    """What one file imports, and no more: each module brings different other files along."""
     sources: dict[str, str] = {}
-    pending: set[tuple[str, ...]] = {("cli", "main")}
+    pending: set[tuple[str, ...]] = {first}
     seen = set(pending)
     while pending:
         *folders, name = pending.pop()

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 import time
-from typing import NamedTuple
 
 from ..errors import ChangeError, Refusal
 from ..host.base import Host
 from ..host.changes import Changes
 from ..host.process import find_tool
 from ..probes.activity import gpu_users
+from ..records import NamedTuple
 
 MARK = "gpunode: "  # what our reasons start with
 POLL_SECONDS = 5

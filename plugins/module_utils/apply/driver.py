@@ -10,7 +10,7 @@ from ..knowledge.packages import Packaging
 from ..plans import driver_set
 from ..plans.driver import DriverPlan, plan_driver
 from ..spec.model import DriverPins
-from ..values import upstream
+from ..versions import upstream
 from .driver_install import install
 from .driver_start import bring_up, cap_power, load_peermem
 from .package_manager import PackageManager

@@ -14,7 +14,7 @@ from ..plans import driver_set
 from ..plans.cuda import require_toolkit
 from ..plans.driver import DriverPlan, plan_driver
 from ..spec.model import DriverPins
-from ..values import upstream
+from ..versions import upstream
 from .consent import objection
 from .package_manager import DRIVER_PACKAGE, INSTALL_SECONDS, REMOVE, Catalogue, PackageManager
 from .repository import open_repository

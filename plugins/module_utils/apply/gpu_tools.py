@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..errors import Refusal
 from ..host.changes import Changes
 from ..host.process import find_tool
 from ..knowledge.gpus import architecture_of
 from ..knowledge.packages import dcgm_packages
 from ..plans.driver import plan_driver
+from ..records import NamedTuple
 from ..spec.model import DriverPins
 from .consent import objection
 from .driver import SECTIONS

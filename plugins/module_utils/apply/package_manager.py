@@ -10,7 +10,7 @@ from ..errors import ChangeError, Refusal
 from ..host import process
 from ..host.base import Ran
 from ..host.changes import Changes
-from ..values import release_key, upstream
+from ..versions import release_key, upstream
 from .consent import objection
 from .repository import Repository
 

@@ -8,12 +8,12 @@ import re
 import urllib.parse
 import urllib.request
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ..errors import InputError, Refusal
 from ..facts.node import Facts
 from ..knowledge.distros import REPOSITORY, distro_of
 from ..plans.node import repository_folder
+from ..records import NamedTuple
 
 PUBLIC_KEY_PACKET = 6
 FETCH_SECONDS, FETCH_TRIES = 30, 3

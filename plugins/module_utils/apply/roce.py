@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..errors import ChangeError, InputError, Refusal
 from ..facts.network import Qos, RdmaPort
 from ..facts.node import Facts
@@ -15,6 +13,7 @@ from ..plans.roce import SETTINGS, describe, drift, plan_roce, unsupported, want
 from ..probes import counters, network
 from ..probes.activity import ssh_client
 from ..probes.roce import KEPT, RDMA_CM, STALL_GUARD, Files, qos_of
+from ..records import NamedTuple
 from ..spec.model import Roce, Spec
 from ..spec.parse import spec_as_text, spec_from_text
 from . import source_routing

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import Refusal
 from ..facts.node import Facts
 from ..host.changes import Changes
 from ..knowledge.distros import RHEL, family_of
 from ..probes.gather import gather
+from ..records import NamedTuple
 from .apt import Apt
 from .dnf import Dnf
 from .package_manager import Catalogue, PackageManager, Wanted

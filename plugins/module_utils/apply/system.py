@@ -9,7 +9,7 @@ from ..host.base import Host
 from ..host.changes import Changes
 from ..host.process import find_tool
 from ..probes import space
-from ..values import release_key
+from ..versions import release_key
 from .consent import objection
 
 INITRAMFS_SECONDS = 1800.0

@@ -12,7 +12,8 @@ from ..facts.stack import OPEN
 from ..knowledge.gpus import is_consumer
 from ..plans.rails import card_of, compute_ports, nic_of, pair_rails, rails_of
 from ..spec.model import Spec
-from ..values import counted, release_key
+from ..values import counted
+from ..versions import release_key
 from .model import (
     HOST,
     Finding,

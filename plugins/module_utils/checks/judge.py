@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import Refusal
 from ..facts.node import Facts
 from ..plans.rails import rails_as_json
+from ..records import NamedTuple
 from ..spec.model import Spec
 from .model import FAIL, HOST, SKIP, UNKNOWN, WARN, Check, Finding, Inapplicable, Unread, errored, failed, gap, skipped
 from .registry import CHECKS

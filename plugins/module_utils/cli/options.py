@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import json
 import os
 import sys
 import time
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..checks.registry import validate
 from ..errors import InputError
@@ -16,6 +17,7 @@ from ..facts.node import Facts
 from ..host.base import Host
 from ..host.live import DEFAULT_DEADLINE, LiveHost
 from ..probes.gather import PROBES, gather
+from ..records import NamedTuple
 from ..spec.model import SPEC_FILE, Spec
 from ..spec.parse import spec_from_text
 from ..values import printable
@@ -31,7 +33,11 @@ class Machine(NamedTuple):
 
 
 def parser_for(command: str, description: str, from_files: bool = True) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog=f"gpunode {command}", description=description, allow_abbrev=False)
+    # Without a width it imports shutil, and with it every compressor.
+    layout = functools.partial(argparse.HelpFormatter, width=100)
+    parser = argparse.ArgumentParser(
+        f"gpunode {command}", description=description, allow_abbrev=False, formatter_class=layout
+    )
     source = parser.add_mutually_exclusive_group()
     source.add_argument(
         "--root", metavar="DIR", default="/", help="read the files under DIR; tools still come from PATH"

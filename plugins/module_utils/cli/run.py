@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 import sys
 
@@ -12,13 +11,25 @@ from ..host.base import Gap, Host
 from ..host.live import LiveHost
 from ..plans.binding import Binding, Rank, plan_binding, rank_in, visible_gpus
 from ..probes import launch as probe
+from ..records import NamedTuple
 from ..values import format_ranges, printable
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127  # as in a shell
 
 
+class Options(NamedTuple):
+    command: list[str]
+    local_rank: int | None = None
+    local_size: int | None = None
+    memory: str = "preferred"
+    dry_run: bool = False
+    format: str = "text"
+    root: str = "/"
+    files: list[str] | None = None
+
+
 def main(arguments: list[str]) -> int:
-    options = _options(arguments)
+    options = options_in(arguments)
     rank = rank_in(os.environ, options.local_rank, options.local_size)
     host = _host(options)
     binding = _binding(host, rank)
@@ -36,35 +47,16 @@ def main(arguments: list[str]) -> int:
         return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
 
 
-def _options(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "gpunode run", description="Runs one rank on the cores and memory next to its GPU."
-    )
-    parser.add_argument("--local-rank", type=int, metavar="N", help="instead of the launcher's own variable")
-    parser.add_argument("--local-size", type=int, metavar="N", help="the number of ranks on this node")
-    parser.add_argument(
-        "--memory",
-        choices=("preferred", "strict", "none"),
-        default="preferred",
-        help="strict fails allocations once the node is full",
-    )
-    parser.add_argument("--dry-run", action="store_true", help="explain the binding, and run nothing")
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="of --dry-run")
-    parser.add_argument("--root", metavar="DIR", default="/", help="with --dry-run: read the files under DIR")
-    parser.add_argument("--from", dest="files", metavar="FILE", nargs=1, help="with --dry-run: read a capture")
-    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
-    options = parser.parse_args(arguments)
-    options.command = options.command[1:] if options.command[:1] == ["--"] else options.command
-    if not options.dry_run and (options.root != "/" or options.files):
-        raise InputError("--root and --from describe another machine, so they need --dry-run")
-    if not options.dry_run and not any(options.command[:1]):
-        raise InputError("name the command to run: gpunode run -- python train.py")
-    if min(options.local_rank or 0, options.local_size or 0) < 0:
-        raise InputError("--local-rank and --local-size can't be negative")
-    return options
+def options_in(arguments: list[str]) -> Options:
+    """The usual form needs no parser, whose import takes longer than all the rest."""
+    if arguments[:1] == ["--"] and any(arguments[1:2]):
+        return Options(arguments[1:])
+    from .run_options import parse
+
+    return Options(**parse(arguments))
 
 
-def _host(options: argparse.Namespace) -> Host:
+def _host(options: Options) -> Host:
     if not options.files:
         return LiveHost(options.root)
     from .saved import load

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
+from ..records import NamedTuple
 from ..values import plain
 from .board import Sensor, Smbios
 from .gpu import Event, NvLinks, Smi

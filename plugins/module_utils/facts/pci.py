@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from ..records import NamedTuple
 
 NVIDIA, AMD, MELLANOX = "10de", "1002", "15b3"
 

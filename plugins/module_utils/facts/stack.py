@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from ..records import NamedTuple
 
 OPEN, PROPRIETARY = "open", "proprietary"
 NVIDIAS, DISTRIBUTION = "nvidia", "distribution"  # whose packages

@@ -15,7 +15,8 @@ from typing import Any
 
 from ..checks.registry import WITH_ACCEPTANCE
 from ..output.findings import ORDER
-from ..values import counted, fold_hosts, printable
+from ..values import counted, printable
+from .names import fold_hosts
 from .page_script import SCRIPT
 from .page_style import STYLE
 from .report import Report

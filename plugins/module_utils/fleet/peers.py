@@ -5,9 +5,10 @@ from __future__ import annotations
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..checks.acceptance import BASELINE_SHARE, Speed
+from ..records import NamedTuple
 from ..values import counted
 from .members import Member
 from .traits import COUNTED, FOLLOWS, GPUS, commonest

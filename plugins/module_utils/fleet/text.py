@@ -8,7 +8,8 @@ from typing import Any
 
 from ..output import machine_formats
 from ..output.findings import paint
-from ..values import counted, fold_hosts, printable
+from ..values import counted, printable
+from .names import fold_hosts
 from .peers import Group
 from .report import Report
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from ..apply.drain import slurm_name, slurm_node
 from ..checks.judge import READY
@@ -15,6 +14,7 @@ from ..host.base import Gap
 from ..host.changes import Changes
 from ..output.machine_formats import gauge, prometheus
 from ..probes import launch
+from ..records import NamedTuple
 from ..spec.model import Gate
 from . import slurm
 from .measurement import IDLE

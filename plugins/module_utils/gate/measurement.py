@@ -6,19 +6,20 @@ import contextlib
 import json
 import time
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..apply import readings
 from ..checks.judge import judge
 from ..checks.registry import CHECKS, validate
 from ..errors import ChangeError
-from ..host.base import Ran
+from ..host.base import Host, Ran
 from ..host.changes import Changes
 from ..host.live import LiveHost
 from ..host.lock import locked
 from ..output.findings import Json, parts_named
 from ..probes.activity import hanging
 from ..probes.gather import PROBES, gather
+from ..records import NamedTuple
 from ..spec.model import SPEC_FILE
 from ..spec.parse import spec_from_text
 
@@ -53,6 +54,8 @@ class _CautiousHost(LiveHost):
         if ran.problem == "timeout":
             self.timed_out.add(argv[0])
         return ran
+
+    run_all = Host.run_all  # through `run`
 
 
 def measure(host: LiveHost, is_quick: bool, not_before: float | None = None) -> Measurement:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
+from ..records import TYPE_CHECKING, NamedTuple
 from ..values import integer
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 
 class Gap(Exception):
@@ -89,6 +90,10 @@ class Host:
     def run(self, *argv: str, keep: Sequence[str] = ()) -> Ran:
         """Runs a tool that only reads, under the host's deadline. With `keep`, lines without one of those go."""
         raise NotImplementedError
+
+    def run_all(self, *commands: Sequence[str]) -> list[Ran]:
+        """Tools that print little, side by side where that can be done."""
+        return [self.run(*argv) for argv in commands]
 
     def exists(self, path: str) -> bool:
         return self.changed_at(path) is not None

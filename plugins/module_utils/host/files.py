@@ -7,7 +7,8 @@ import os
 import signal
 import stat
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+
+from ..records import NamedTuple
 
 NANO = 10**9
 

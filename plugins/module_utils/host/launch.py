@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-import ctypes
 import errno
 import os
-import signal
-from collections.abc import Sequence
-from typing import NoReturn
+
+from ..records import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import signal
+    from collections.abc import Sequence
+    from typing import NoReturn
+else:
+    import _signal as signal  # without the enums, which take longer to import than all the rest
 
 # The numbers of set_mempolicy and get_mempolicy. glibc wraps neither, and libnuma may not be installed.
 SYSTEM_CALLS = {"x86_64": (238, 239), "aarch64": (237, 236), "ppc64le": (261, 260)}
@@ -24,6 +29,8 @@ def bind_memory(nodes: Sequence[int], strict: bool) -> None:
     if os.uname().machine not in SYSTEM_CALLS:
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
     set_policy, get_policy = SYSTEM_CALLS[os.uname().machine]
+    import ctypes
+
     libc, word = ctypes.CDLL(None, use_errno=True), ctypes.c_long
     current = ctypes.c_int(DEFAULT)
     libc.syscall(word(get_policy), ctypes.byref(current), None, word(0), None, word(0))

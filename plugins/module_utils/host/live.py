@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Sequence
 
+from ..records import TYPE_CHECKING
 from .base import Gap, Host, Identity, Ran, Usage
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 DEFAULT_DEADLINE = 10.0
 FILE_LIMIT = 16 << 20
@@ -33,7 +36,9 @@ class LiveHost(Host):
         except (OSError, ValueError):
             return None
         try:
-            data = b""
+            data = os.read(handle, 4096)
+            if len(data) < 64 and path.startswith("/sys/"):  # such a value comes whole, and there are thousands
+                return data
             while len(data) < FILE_LIMIT and (chunk := os.read(handle, 1 << 16)):
                 data += chunk
             return data
@@ -64,6 +69,11 @@ class LiveHost(Host):
         from . import process  # the launcher runs no tool, and counts its milliseconds
 
         return process.run(argv, self.tool_seconds, keep=keep)
+
+    def run_all(self, *commands: Sequence[str]) -> list[Ran]:
+        from . import process
+
+        return [finish() for finish in [process.start(argv, self.tool_seconds) for argv in commands]]
 
     def may_use(self, path: str) -> bool:
         return os.access(self.root + path, os.R_OK | os.W_OK)

@@ -14,6 +14,7 @@ from .base import Ran
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/lib/wsl/lib"
 OUTPUT_LIMIT = 32 << 20
 SIGKILL, SIGPIPE = 9, 13  # the signal module is slow to import
+LATE_SECONDS = 0.5  # to read what a tool left that ended in time, but was not waited for until later
 Watch = Callable[[bytes], object]
 
 
@@ -57,28 +58,40 @@ def run(
     watch: Watch | None = None,
 ) -> Ran:
     """With `watch`, that gets the output as it comes, and none is kept."""
+    return start(argv, seconds, env)(keep, watch)
+
+
+def start(argv: Sequence[str], seconds: float, env: Mapping[str, str] | None = None) -> Callable[..., Ran]:
+    """Returns the function that waits for it, which must be called."""
     tool = find_tool(argv[0])
     if tool is None:
-        return Ran(None, problem="missing")
+        return lambda *_: Ran(None, problem="missing")
     deadline = time.monotonic() + seconds
     (out, child_out), (err, child_err) = os.pipe(), os.pipe()
     try:
+        pid, problem = spawn(tool, argv, env or {}, child_out, child_err), None
+    except OSError as error:
+        pid, problem = 0, f"can't be started: {error.strerror}"
+    os.close(child_out)
+    os.close(child_err)
+
+    def finish(keep: Sequence[str] = (), watch: Watch | None = None) -> Ran:
         try:
-            pid = spawn(tool, argv, env or {}, child_out, child_err)
-        except OSError as error:
-            return Ran(None, problem=f"can't be started: {error.strerror}")
-        finally:
-            os.close(child_out)
-            os.close(child_err)
-        try:
-            return _follow(pid, {out: _Output(keep, watch), err: _Output()}, deadline)
+            return (
+                Ran(None, problem=problem)
+                if problem
+                else _follow(pid, {out: _Output(keep, watch), err: _Output()}, deadline)
+            )
         except KeyboardInterrupt:  # it has a session of its own, so the terminal's signal misses it
-            with contextlib.suppress(OSError):
-                os.killpg(pid, SIGKILL)
+            if pid:
+                with contextlib.suppress(OSError):
+                    os.killpg(pid, SIGKILL)
             raise
-    finally:
-        os.close(out)
-        os.close(err)
+        finally:
+            os.close(out)
+            os.close(err)
+
+    return finish
 
 
 def spawn(tool: str, argv: Sequence[str], env: Mapping[str, str], out: int, err: int) -> int:
@@ -113,7 +126,7 @@ def _follow(pid: int, output: dict[int, _Output], deadline: float) -> Ran:
         if status is None:
             status = _exit_status(pid)
         too_much = sum(len(each.kept) + len(each.unfinished) for each in output.values()) > OUTPUT_LIMIT
-        if too_much or time.monotonic() > deadline:
+        if too_much or (status is None and time.monotonic() > deadline) or time.monotonic() > deadline + LATE_SECONDS:
             status, problem = None, "too much output" if too_much else "timeout"
             # No wait follows: a tool that is stuck in a driver outlives even SIGKILL.
             with contextlib.suppress(OSError):

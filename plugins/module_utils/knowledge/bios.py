@@ -6,7 +6,7 @@ Redfish emulator; for Dell, the fixtures of bmclib; for Gigabyte, its AMI codes 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from ..records import NamedTuple
 
 
 class Setting(NamedTuple):

@@ -5,9 +5,8 @@ Sources: NVIDIA's driver installation guide, NVIDIA/gpu-driver-container and NVI
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..facts.machine import System
+from ..records import NamedTuple
 
 REPOSITORY = "https://developer.download.nvidia.com/compute/cuda/repos"
 FOLDER_OF_MACHINE = {"x86_64": "x86_64", "aarch64": "sbsa"}

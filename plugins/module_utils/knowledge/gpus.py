@@ -8,9 +8,9 @@ output. A figure that no source confirms is left out.
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from ..facts.stack import OPEN, PROPRIETARY
+from ..records import NamedTuple
 from ..values import integer
 
 EITHER = (OPEN, PROPRIETARY)

@@ -6,9 +6,8 @@ package indexes.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..facts.stack import DISTRIBUTION, NVIDIAS, OPEN
+from ..records import NamedTuple
 from .distros import DEBIAN, RHEL, UBUNTU
 
 

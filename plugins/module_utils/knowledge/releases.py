@@ -6,9 +6,8 @@ endoflife.date for the branches that those no longer list.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..facts.stack import OPEN, PROPRIETARY
+from ..records import NamedTuple
 
 
 class Branch(NamedTuple):

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..facts.pci import Link
+from ..records import NamedTuple
 
 GB = 1e9
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -24,6 +23,8 @@ def render(result: Json, verbose: bool = False, colour: bool = False) -> str:
     if shown:
         lines += ["", *finding_lines(shown, result["facts"], colour)]
     if uncovered := _uncovered(result["findings"]):
+        import textwrap
+
         lines += ["", textwrap.fill(f"Not covered by the files: {uncovered}", 100, subsequent_indent="  ")]
     return "\n".join(lines)
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from ..plans.node import Plan
 from ..values import printable
 from .findings import Json, finding_lines
 
@@ -14,7 +13,7 @@ def objections(result: Json) -> list[str]:
     return finding_lines((finding for finding in result["findings"] if finding["status"] == status), result["facts"])
 
 
-def provisioning_objections(result: Json, plan: Plan, roles: Iterable[str]) -> list[str]:
-    refusals = [(role, line) for role in roles for line in plan.refusals.get(role, "").splitlines()]
+def provisioning_objections(result: Json, refused: Mapping[str, str], roles: Iterable[str]) -> list[str]:
+    refusals = [(role, line) for role in roles for line in refused.get(role, "").splitlines()]
     blocking = finding_lines((finding for finding in result["findings"] if finding["blocks"]), result["facts"])
     return blocking + [printable(f"{'REFUSED':8}{role}  {line}") for role, line in refusals]

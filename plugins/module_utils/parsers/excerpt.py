@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ READERS: dict[str, Callable[[str], tuple[Any, bool] | None]] = {
     SMI: smi.parse,
     NVLINK: nvlink.parse,
     DMIDECODE: dmidecode.parse,
-    LOG: lambda text: (kernel_log.parse(text), True) if kernel_log.LOOKS_LIKE.search(text) else None,
+    LOG: lambda text: (kernel_log.parse(text), True) if re.search(kernel_log.LOOKS_LIKE, text) else None,
     MDSTAT: mdstat.parse,
     IBSTAT: ibstat.parse,
     SMART: nvme.parse,

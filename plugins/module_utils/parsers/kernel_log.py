@@ -10,27 +10,26 @@ from ..knowledge.xids import FELL_OFF_THE_BUS, RECOVERY_ACTION
 
 BOOT = "Linux version "
 MARKS = ("NVRM: ", "SXid", BOOT)  # a line without one of these is of no interest
-LOOKS_LIKE = re.compile(
-    r"^ *(\[ *\d+\.\d{6}\] |\[\w{3} \w{3} +\d+ [\d:]{8} \d{4}\] "
+# They are compiled when first needed, which on a sound machine is never.
+LOOKS_LIKE = (
+    r"(?m)^ *(\[ *\d+\.\d{6}\] |\[\w{3} \w{3} +\d+ [\d:]{8} \d{4}\] "
     r"|(\w{1,9} *:\w{1,9} *: )?[\d-]{10}T[\d:]{8},\d{6}|\d+,\d+,\d+,[-c+];)"
-    r"|\S kernel: |NVRM: |SXid \(",
-    re.MULTILINE,
+    r"|\S kernel: |NVRM: |SXid \("
 )
 ADDRESS = r"([0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})"
-XID = re.compile(rf"(S?)Xid \((?:PCI:)?{ADDRESS}[^)]{{0,40}}\): ([0-9]{{1,6}}), ?(?:pid=[^,]*, )?(?:name=[^,]*, )?(.*)")
+XID = rf"(S?)Xid \((?:PCI:)?{ADDRESS}[^)]{{0,40}}\): ([0-9]{{1,6}}), ?(?:pid=[^,]*, )?(?:name=[^,]*, )?(.*)"
 OTHERS = (
-    (
-        re.compile(rf"NVRM: (?:GPU |The NVIDIA GPU )(?:at )?(?:PCI:)?{ADDRESS}.*fallen off the bus"),
-        "xid",
-        FELL_OFF_THE_BUS,
-    ),
-    (re.compile(rf"NVRM: GPU {ADDRESS}\.\w: RmInitAdapter failed"), "init", None),
-    (re.compile(rf"NVRM: BAR\d is 0M @ 0x0+ \(PCI:{ADDRESS}"), "bar", None),
+    (rf"NVRM: (?:GPU |The NVIDIA GPU )(?:at )?(?:PCI:)?{ADDRESS}.*fallen off the bus", "xid", FELL_OFF_THE_BUS),
+    (rf"NVRM: GPU {ADDRESS}\.\w: RmInitAdapter failed", "init", None),
+    (rf"NVRM: BAR\d is 0M @ 0x0+ \(PCI:{ADDRESS}", "bar", None),
 )
+SIGNS = ("Xid", "fallen off the bus", "RmInitAdapter", " is 0M ")  # each of those has one
 
 
 def parse(text: str) -> tuple[Event, ...]:
     """The events of the last boot in it."""
+    if not any(sign in text for sign in SIGNS):
+        return ()
     events: dict[tuple[object, ...], Event] = {}
     # One message of the driver's runs over three lines.
     text = re.sub(rf"(The NVIDIA GPU {ADDRESS})(?:.{{0,200}}\n){{1,2}}.{{0,200}}?(?=fallen off the bus)", r"\1 ", text)
@@ -38,7 +37,7 @@ def parse(text: str) -> tuple[Event, ...]:
         _oldest_first([line[:600] for line in text.split("\n") if any(mark in line for mark in MARKS)])
     ):
         event = _event(line)
-        if BOOT in line and not event and LOOKS_LIKE.search(line):
+        if BOOT in line and not event and re.search(LOOKS_LIKE, line):
             events.clear()
         elif "NVRM: loading NVIDIA" in line:
             events = {key: old._replace(reset_since=True) for key, old in events.items()}
@@ -63,7 +62,7 @@ def _oldest_first(lines: list[str]) -> list[str]:
 
 
 def _event(line: str) -> Event | None:
-    if match := XID.search(line):
+    if match := re.search(XID, line):
         switch, address, code, text = match.groups()
         said = re.search(r"\b(Non-?fatal|Fatal)\b", text)
         if switch and not said:
@@ -76,6 +75,6 @@ def _event(line: str) -> Event | None:
             text[:160].strip(),
         )
     for pattern, kind, number in OTHERS:
-        if match := pattern.search(line):
+        if match := re.search(pattern, line):
             return Event(full_address(match[1]), kind, number)
     return None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import zlib
-from typing import NamedTuple
 
 from ..errors import InputError
+from ..records import NamedTuple
 from ..values import MIB
 
 SIZE_LIMIT = 64 * MIB

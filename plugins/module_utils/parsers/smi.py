@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 
 from ..facts.gpu import Ecc, GpuStatus, Process, Smi, Temperature
 from ..facts.pci import Link, address_key, full_address
-from ..values import integer, leading_number, version_in
+from ..values import integer, leading_number
+from ..versions import version_in
 from .pci_config import SPEEDS, valid_width
 from .smi_fields import Fields, Flat, flatten
 
@@ -28,7 +30,7 @@ class _Reader:
     """Tells "not supported" from "answered with an error", and notes the topics of the errors."""
 
     def __init__(self, fields: Fields) -> None:
-        self.fields = fields
+        self.fields, self.paths = fields, tuple(fields)
         self.errors: set[str] = set()
 
     def text(self, topic: str, *paths: str) -> str | None:
@@ -58,8 +60,13 @@ class _Reader:
         return None if value is None else value in ("Yes", "Enabled", "Active")
 
     def like(self, pattern: str) -> list[str]:
-        matches = re.compile(pattern).fullmatch
-        return [path for path in self.fields if matches(path)]
+        return _matching(pattern, self.paths)
+
+
+@functools.lru_cache(maxsize=64)
+def _matching(pattern: str, paths: tuple[str, ...]) -> list[str]:
+    """A machine's GPUs all have the same paths."""
+    return list(filter(re.compile(pattern).fullmatch, paths))
 
 
 def parse(text: str) -> tuple[Smi, bool] | None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+
+from ..records import NamedTuple
 
 Fields = dict[str, list[str]]
 MAX_DEPTH = 12

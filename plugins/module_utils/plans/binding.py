@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
-
 from ..facts.launch import Gpu, Grant
+from ..records import TYPE_CHECKING, NamedTuple
 from ..values import integer
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
 
 # Each launcher's variables for the local rank and for the number of ranks on the node.
 # Slurm is last, because the children of a launcher that runs under srun inherit its variables.

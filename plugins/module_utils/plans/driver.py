@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 from ..errors import Refusal
 from ..facts.node import Facts
@@ -12,8 +11,9 @@ from ..facts.stack import DISTRIBUTION, NVIDIAS, KernelModule
 from ..knowledge.distros import RHEL, UBUNTU, distro_of, family_of
 from ..knowledge.gpus import EITHER, architecture_of, model_of
 from ..knowledge.releases import BRANCHES, branch_of, modules_of
+from ..records import NamedTuple
 from ..spec.model import DriverPins
-from ..values import version_key
+from ..versions import version_key
 from .fabric import fabric_of
 
 # The versions in which a repository has a branch's whole set, given the branch and the kind of module.

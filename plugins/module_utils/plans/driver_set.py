@@ -10,7 +10,7 @@ from ..knowledge.distros import family_of
 from ..knowledge.gpus import EITHER
 from ..knowledge.packages import Packaging, packagings_of
 from ..spec.model import DriverPins
-from ..values import upstream, version_in
+from ..versions import upstream, version_in
 from .fabric import fabric_of
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..facts.node import Facts
 from ..knowledge.gpus import model_of
+from ..records import NamedTuple
 
 
 class Fabric(NamedTuple):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from ..errors import Refusal
 from ..facts.node import Facts
 from ..facts.stack import DISTRIBUTION
 from ..facts.storage import Places, Survey
 from ..knowledge.distros import DISTROS, FOLDER_OF_MACHINE, distro_of
+from ..records import NamedTuple
 from ..spec.model import Roce, Spec
 from ..values import plain
 from .cuda import CudaPlan, plan_cuda

@@ -5,13 +5,14 @@ The choice rests on model, link layer and position, never on state or rate: a de
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 
 from ..errors import Refusal
 from ..facts.network import INFINIBAND, Network, RdmaPort
 from ..facts.node import Facts
-from ..facts.pci import MELLANOX, Device, distance
+from ..facts.pci import MELLANOX, Device, Pci, distance
 from ..knowledge.adapters import adapter_of, adapter_of_type
 from ..spec.schema import suggestion
 
@@ -23,8 +24,13 @@ def compute_ports(facts: Facts, named: tuple[str, ...] | None = None) -> list[Rd
     ports = facts.network.rdma_ports if facts.network else ()
     if named is not None:
         return [port for name in named for port in _named(ports, name)]
+    return list(_chosen(facts.pci and Pci(facts.pci.gpus, nics=facts.pci.nics), ports))
+
+
+@functools.lru_cache(maxsize=1)  # a dozen checks ask
+def _chosen(pci: Pci | None, ports: tuple[RdmaPort, ...]) -> list[RdmaPort]:
+    facts, gpus = Facts(pci=pci), pci.gpus if pci else ()
     ports = tuple(port for port in ports if not port.nvswitch_management)
-    gpus = facts.pci.gpus if facts.pci else ()
     beside = [p for p in ports if (nic := nic_of(facts, p)) and any(distance(nic, gpu)[0] == 0 for gpu in gpus)]
     # A dual-port storage card can sit on the GPUs' switch and be of the same model as the single-port rails.
     ports_on_card = Counter(card_of(port) for port in ports)

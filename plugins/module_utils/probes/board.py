@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..facts.board import Sensor, Smbios
 from ..host.base import Gap, Host
-from ..parsers import dmidecode, ipmi, smbios
+from ..parsers import ipmi, smbios
 
 DMI = "/sys/firmware/dmi"
 
@@ -16,6 +16,8 @@ def probe_smbios(host: Host) -> Smbios:
     )
     if table:
         return smbios.parse(table)
+    from ..parsers import dmidecode
+
     if decoded := dmidecode.parse(host.run("dmidecode").out):
         return decoded[0]
     raise Gap("the SMBIOS table can't be read")

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from typing import NamedTuple
 
 from ..facts.network import ETHERNET, Counters, Counts, Network, RdmaPort
 from ..host.base import Host
+from ..records import NamedTuple
 from ..values import assignments, integer, leading_number
 from .network import NET, RDMA
 

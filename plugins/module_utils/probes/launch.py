@@ -3,34 +3,46 @@
 from __future__ import annotations
 
 import os
-import re
 
 from ..facts.launch import Gpu, Grant
 from ..host.base import Host
 from ..values import assignments, integer, parse_ranges
-from . import pci, topology
+from . import topology
 
+DRIVER = "/sys/bus/pci/drivers/nvidia"
 RANK_VARIABLES = (b"LOCAL_RANK=", b"OMPI_COMM_WORLD_LOCAL_RANK=", b"MPI_LOCALRANKID=", b"SLURM_GPUS_PER_TASK=")
 
 
 def gpus(host: Host, listed: str | None) -> list[Gpu]:
     """In bus order, less those that another driver holds. `listed` is CUDA_VISIBLE_DEVICES."""
-    devices = [gpu for gpu in pci.outline(host).nvidia_gpus if gpu.driver != "vfio-pci"]
-    instances = _mig_instances(host) if re.search(r"MIG-(?!GPU-)", listed or "") else {}
+    entries = (entry.strip() for entry in (listed or "").split(","))
+    instances = _mig_instances(host) if any(e.startswith("MIG-") and e[4:8] != "GPU-" for e in entries) else {}
     found = []
-    for device in devices:
-        about = assignments(host.text(f"/proc/driver/nvidia/gpus/{device.address}/information"), ":")
+    for address, node in _places(host).items():
+        about = assignments(host.text(f"/proc/driver/nvidia/gpus/{address}/information"), ":")
         uuid, minor = about.get("GPU UUID", ""), integer(about.get("Device Minor"))
         # Where there is no device file at all, nothing has been withheld.
         permitted = host.may_use(f"/dev/nvidia{minor}") or not host.exists("/dev/nvidiactl")
-        found.append(Gpu(device.address, device.numa_node, (uuid, *instances.get(uuid, ())), permitted, minor))
+        found.append(Gpu(address, node, (uuid, *instances.get(uuid, ())), permitted, minor))
     return found if any(gpu.permitted for gpu in found) else [gpu._replace(permitted=True) for gpu in found]
+
+
+def _places(host: Host) -> dict[str, int | None]:
+    """Each GPU's NUMA node. The driver's own list saves a search of the whole bus."""
+    bound = sorted((name for name in host.names(DRIVER) if ":" in name), key=len)
+    if bound:
+        nodes = {address: host.number(f"{DRIVER}/{address}/numa_node") for address in bound}
+        return {address: None if node == -1 else node for address, node in nodes.items()}
+    from . import pci
+
+    return {gpu.address: gpu.numa_node for gpu in pci.outline(host).nvidia_gpus if gpu.driver != "vfio-pci"}
 
 
 def _mig_instances(host: Host) -> dict[str, list[str]]:
     """Only nvidia-smi knows which GPU a MIG instance is on."""
-    blocks = (re.findall(r"UUID: ([\w-]+)", block) for block in host.run("nvidia-smi", "-L").out.split("\nGPU "))
-    return {uuids[0]: uuids[1:] for uuids in blocks if uuids}
+    blocks = (block.split("UUID: ")[1:] for block in host.run("nvidia-smi", "-L").out.split("\nGPU "))
+    lists = ([text.partition(")")[0] for text in block] for block in blocks)
+    return {uuids[0]: uuids[1:] for uuids in lists if uuids}
 
 
 def grant(host: Host) -> Grant:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import InputError
 from ..facts.network import Network, Qos, RdmaPort, RoceState
 from ..host.base import Gap, Host, Ran
 from ..parsers import mlnx_qos
+from ..records import NamedTuple
 from ..spec.model import Roce
 from ..spec.parse import spec_from_text
 from ..values import assignments, integer
@@ -43,15 +44,26 @@ class Files(NamedTuple):
 
 
 def probe(host: Host, found: Network) -> RoceState:
-    return RoceState({name: qos_of(host, port) for name, port in network.roce_ports(found).items()}, _kept(host))
+    ports = network.roce_ports(found)
+    answers = iter(host.run_all(*(argv for interface in ports for argv in _queries(interface))))
+    qos = {name: _qos(host, port, next(answers), next(answers), next(answers)) for name, port in ports.items()}
+    return RoceState(qos, _kept(host))
 
 
 def qos_of(host: Host, port: RdmaPort) -> Qos:
-    files, interface = Files(port), str(port.interface)
+    return _qos(host, port, *host.run_all(*_queries(str(port.interface))))
+
+
+def _queries(interface: str) -> list[tuple[str, ...]]:
+    dcb = [(*DCB, subject, "show", "dev", interface) for subject in ("pfc", "app")]
+    return [*dcb, ("ethtool", "--get-tunable", interface, STALL_GUARD)]
+
+
+def _qos(host: Host, port: RdmaPort, pfc: Ran, app: Ran, guard: Ran) -> Qos:
+    files = Files(port)
     has_ecn = host.number(files.ecn(0)[0]) is not None
     tos, forced = host.number(files.tos()), host.text(files.traffic_class())
-    guard = host.run("ethtool", "--get-tunable", interface, STALL_GUARD)
-    return _priorities(host, interface)._replace(
+    return _priorities(host, str(port.interface), pfc, app)._replace(
         ecn=tuple(priority for priority in range(8) if all(map(host.number, files.ecn(priority)))) if has_ecn else None,
         cnp_dscp=next((value for value in map(host.number, files.cnp_dscp()) if value is not None), None),
         # Until its folder is made, a device has the default.
@@ -61,18 +73,15 @@ def qos_of(host: Host, port: RdmaPort) -> Qos:
     )
 
 
-def _priorities(host: Host, interface: str) -> Qos:
-    """PFC and the DSCP map."""
-    ran = host.run(*DCB, "pfc", "show", "dev", interface)
-    if ran.problem == "missing" and not (vendors := host.run("mlnx_qos", "-i", interface)).problem:
+def _priorities(host: Host, interface: str, pfc: Ran, app: Ran) -> Qos:
+    if pfc.problem == "missing" and not (vendors := host.run("mlnx_qos", "-i", interface)).problem:
         return mlnx_qos.parse(vendors.out)
-    pfc = _answer(ran).get("prio_pfc")
-    if pfc is None:
+    lossless = _answer(pfc).get("prio_pfc")
+    if lossless is None:
         return Qos()
-    rows = _answer(host.run(*DCB, "app", "show", "dev", interface)).get("dscp_prio", [])
     # From iproute2 6.5 each pair has a third item.
-    dscp = sorted((row[0], row[1]) for row in rows)
-    return Qos(pfc=tuple(priority for priority, on in enumerate(pfc) if on), dscp=tuple(dscp))
+    dscp = sorted((row[0], row[1]) for row in _answer(app).get("dscp_prio", []))
+    return Qos(pfc=tuple(priority for priority, on in enumerate(lossless) if on), dscp=tuple(dscp))
 
 
 def _answer(ran: Ran) -> dict[str, Any]:

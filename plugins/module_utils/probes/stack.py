@@ -6,7 +6,8 @@ import re
 
 from ..facts.stack import OPEN, PROPRIETARY, KernelModule, Stack
 from ..host.base import Host
-from ..values import assignments, release_key, version_in, version_key
+from ..values import assignments
+from ..versions import release_key, version_in, version_key
 from .system import booted_at
 
 LIBRARY_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64")

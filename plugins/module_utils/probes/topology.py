@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from ..facts.machine import NumaNode
 from ..host.base import Host
+from ..records import TYPE_CHECKING
 from ..values import assignments, integer, leading_number, parse_ranges
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
 CPUS, NODES = "/sys/devices/system/cpu", "/sys/devices/system/node"
 

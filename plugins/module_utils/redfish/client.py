@@ -10,10 +10,11 @@ import ssl
 import time
 import zlib
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
 from ..errors import GpunodeError, InputError
+from ..records import NamedTuple
 from ..values import integer, printable
 
 ROOT = "/redfish/v1/"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from fnmatch import fnmatchcase
-from typing import NamedTuple, Union
+from typing import Union
 
 from ..facts.storage import Disk
+from ..records import NamedTuple
 
 FORMAT = 1
 SPEC_FILE = "/etc/gpunode/spec.json"

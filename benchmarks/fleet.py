@@ -1,0 +1,91 @@
+"""Many nodes: preflight.yml, the report, and the module runs of site.yml."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from lab import machines
+from lab.containers import Fleet
+from lab.workspace import PROJECT
+from support import fleets
+from support.playbooks import play
+
+from .measure import PYTHON, Command, Row, install, seconds, weighed
+from .node import hgx, inside
+
+PING = [{"hosts": "gpu_nodes", "gather_facts": False, "become": True, "tasks": [{"ansible.builtin.ping": None}]}]
+
+
+def preflight(folder: Path) -> Iterator[Row]:
+    """Every host is this machine, seen as the simulated node. So the nodes' own work is counted, on the same cores."""
+    root = hgx(folder / "node")
+    (folder / "ping.yml").write_text(json.dumps(PING))
+
+    def playing(playbook: Path, hosts: int) -> Command:
+        variables = {
+            "ansible_connection": "local",
+            "ansible_python_interpreter": PYTHON,
+            "gpunode_report_dir": str(folder / "report"),
+        }
+        inventory = folder / f"{hosts}.json"
+        inventory.write_text(
+            json.dumps({"gpu_nodes": {"hosts": {f"gpu{n:03}": None for n in range(hosts)}, "vars": variables}})
+        )
+        argv = [Path(sys.executable).with_name("ansible-playbook"), "-i", inventory, playbook]
+        env = {
+            **os.environ,
+            "PATH": f"{root}/lab/bin:{os.environ['PATH']}",
+            "ANSIBLE_CONFIG": str(PROJECT / "ansible.cfg"),
+        }
+        return Command(inside(root, argv), env)
+
+    ours = PROJECT / "playbooks/preflight.yml"
+    ping, hundred, five_hundred = map(
+        weighed, (playing(folder / "ping.yml", 100), playing(ours, 100), playing(ours, 500))
+    )
+    yield Row(
+        "preflight.yml: 100 hosts, with the report",
+        hundred[0] / ping[0],
+        "x",
+        2,
+        1.5,
+        f"{hundred[0]:.0f} s, against {ping[0]:.0f} for a ping",
+    )
+    yield Row(
+        "preflight.yml: 500 hosts, against 5 x 100",
+        five_hundred[0] / 5 / hundred[0],
+        "x",
+        1.2,
+        1,
+        f"{five_hundred[0]:.0f} s",
+    )
+    yield Row("  the controller's memory", five_hundred[1] / 5 / hundred[1], "x", 1.2, 1, f"{five_hundred[1]:.0f} MB")
+
+
+def report(folder: Path) -> Iterator[Row]:
+    gpunode, results = install(folder / "opt"), list(fleets.fleet(folder, (600, 400)))
+    few, many = fleets.save(folder / "100", results[:60] + results[600:640]), fleets.save(folder / "1000", results)
+    commands = [Command([gpunode, "report", "--format", "html", hosts], status=1) for hosts in (few, many)]
+    small, large = seconds(*commands, runs=3)
+    yield Row("report: 1,000 hosts as HTML, against 10 x 100", large / 10 / small, "x", 1.2, 1, f"{large:.1f} s")
+    yield Row("  the page", len(commands[1].run().stdout) / 1e6, "MB", 10)
+
+
+def module_runs(folder: Path) -> Iterator[Row]:
+    """Each command that Ansible sends to the node is counted."""
+    fleet = Fleet("bench")
+    try:
+        fleet.start({"hgx": machines.hgx_h100()})
+        runs = [play("site.yml", fleet.inventory, options=options) for options in ([], ["-vvv"])]
+    finally:
+        fleet.remove()
+    if (runs[1].states, runs[1].changed) != ({"hgx": "READY"}, {"hgx": 0}):
+        raise SystemExit(runs[1].output)
+    yield Row(
+        "a second site.yml: module runs on an HGX node", len(re.findall(r"<hgx> SSH: EXEC", runs[1].output)), "", 40, 25
+    )

@@ -1,0 +1,39 @@
+"""What the module gpunode_facts returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..checks.judge import judge
+from ..checks.registry import validate
+from ..host.live import LiveHost
+from ..output.gate import objections, provisioning_objections
+from ..probes.gather import gather
+from ..spec.parse import parse_spec
+
+OPTIONS: dict[str, Any] = {
+    "spec": {"type": "dict"},
+    "provisioning": {"type": "list", "elements": "str"},
+    "bios": {"type": "dict"},
+    "deadline": {"type": "float", "default": 30},
+}
+
+
+def measure(options: Mapping[str, Any]) -> dict[str, Any]:
+    host = LiveHost.within(options["deadline"])
+    spec = validate(parse_spec(options["spec"] or {}))
+    facts = gather(host, seconds=options["deadline"], python=spec.cuda.python)._replace(bios=options["bios"])
+    if options["spec"] is None:
+        return {"ansible_facts": {"gpunode": facts.as_json()}}
+    result = judge(facts, spec, host.identity().now).as_json()
+    if options["provisioning"] is None:
+        reasons = objections(result)
+    else:
+        from ..plans.node import plan_node
+        from ..probes import shares, survey
+
+        disks = survey.probe(host, spec.storage.volumes) if "local_storage" in options["provisioning"] else None
+        plan = plan_node(facts, spec, disks, shares.probe(host, spec.shared))
+        reasons = provisioning_objections(result, plan.refusals, options["provisioning"])
+    return {"ansible_facts": {"gpunode": result.pop("facts")}, "check": result, "objections": reasons}

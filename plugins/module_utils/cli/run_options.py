@@ -1,0 +1,36 @@
+"""The options of gpunode run."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from ..errors import InputError
+
+
+def parse(arguments: list[str]) -> dict[str, Any]:
+    parser = argparse.ArgumentParser(
+        "gpunode run", description="Runs one rank on the cores and memory next to its GPU."
+    )
+    parser.add_argument("--local-rank", type=int, metavar="N", help="instead of the launcher's own variable")
+    parser.add_argument("--local-size", type=int, metavar="N", help="the number of ranks on this node")
+    parser.add_argument(
+        "--memory",
+        choices=("preferred", "strict", "none"),
+        default="preferred",
+        help="strict fails allocations once the node is full",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="explain the binding, and run nothing")
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="of --dry-run")
+    parser.add_argument("--root", metavar="DIR", default="/", help="with --dry-run: read the files under DIR")
+    parser.add_argument("--from", dest="files", metavar="FILE", nargs=1, help="with --dry-run: read a capture")
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
+    options = parser.parse_args(arguments)
+    options.command = options.command[1:] if options.command[:1] == ["--"] else options.command
+    if not options.dry_run and (options.root != "/" or options.files):
+        raise InputError("--root and --from describe another machine, so they need --dry-run")
+    if not options.dry_run and not any(options.command[:1]):
+        raise InputError("name the command to run: gpunode run -- python train.py")
+    if min(options.local_rank or 0, options.local_size or 0) < 0:
+        raise InputError("--local-rank and --local-size can't be negative")
+    return vars(options)
