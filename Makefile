@@ -3,7 +3,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
-.PHONY: install test lint unit lab-tools test-containers test-vm test-vm-full test-driver demo bench docs clean
+.PHONY: install test lint unit lab-tools test-containers test-vm test-vm-full test-driver test-ansible demo bench docs clean
 
 install: $(VENV)/.installed
 
@@ -50,6 +50,15 @@ test-vm-full: $(VENV)/.developing
 test-driver: $(VENV)/.developing
 	$(VENV)/bin/python -m lab prepare containers
 	$(VENV)/bin/pytest tests/driver
+
+# The default scenario on another ansible-core: make test-ansible CORE=2.18 PYTHON=python3.11. Without CORE, the newest.
+test-ansible: OTHER := .lab/ansible-$(or $(CORE),newest)
+test-ansible:
+	$(PYTHON) -m venv $(OTHER)
+	$(OTHER)/bin/pip install --quiet --upgrade --constraint constraints.txt --editable '.[dev]' 'ansible-core$(if $(CORE),==$(CORE).*)'
+	$(OTHER)/bin/python -m lab prepare containers
+	PATH=$(CURDIR)/$(OTHER)/bin:$$PATH bash -o pipefail -c 'ansible --version && molecule test --scenario-name default 2>&1 | tee $(OTHER)/log'
+	! grep 'DEPRECATION WARNING' $(OTHER)/log
 
 demo: $(VENV)/.installed
 	@$(VENV)/bin/python -m lab demo

@@ -1,10 +1,13 @@
 """Writes the docs' reference pages from the code: `make docs`."""
 
+import re
+
 import yaml
 
 from ansible_collections.gpunode.toolkit.plugins.module_utils.checks.registry import WITH_ACCEPTANCE
 from ansible_collections.gpunode.toolkit.plugins.module_utils.output.explanation import paragraphs
 from lab.workspace import PROJECT
+from plugins.doc_fragments.common import ModuleDocFragment
 
 GENERATED = "<!-- Written by `make docs`. Edit the code, not this page. -->"
 
@@ -76,10 +79,33 @@ def checks():
     return lines
 
 
+def modules():
+    lines = [
+        "# Modules",
+        "",
+        GENERATED,
+        "",
+        "`ansible-doc gpunode.toolkit.NAME` has each one's examples and results. All support check mode.",
+    ]
+    shared = {
+        name.lower(): yaml.safe_load(text)["options"]
+        for name, text in vars(ModuleDocFragment).items()
+        if name.isupper()
+    }
+    for path in sorted((PROJECT / "plugins/modules").glob("*.py")):
+        about = yaml.safe_load(re.search(r'DOCUMENTATION = r"""(.*?)"""', path.read_text(), re.DOTALL)[1])
+        options = dict(about.get("options", {}))
+        for fragment in about.get("extends_documentation_fragment", ()):
+            options.update(shared.get(fragment.rpartition(".")[2], {}))
+        text = "\n".join(["", f"## {about['module']}", "", f"{about['short_description']}.", *_table(options)])
+        lines.append(re.sub(r"\b(?:C|O|V|RV|P)\(([^)]*)\)", r"`\1`", text).replace("| Variable |", "| Option |"))
+    return lines
+
+
 def pages():
     return {
         PROJECT / "docs" / name: "\n".join(write()) + "\n"
-        for name, write in (("variables.md", variables), ("checks.md", checks))
+        for name, write in (("variables.md", variables), ("checks.md", checks), ("modules.md", modules))
     }
 
 

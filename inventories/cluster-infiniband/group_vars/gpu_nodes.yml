@@ -30,3 +30,13 @@ local_storage_volumes:
 #   - {name: imagenet, source: /mnt/nas/imagenet, destination: /data/imagenet}
 # shared_storage_checkpoints:
 #   - {name: runs, source: /data/checkpoints, destination: /mnt/nas/checkpoints}
+
+# Keep jobs off a node that fails its checks. At first, only log what would be drained.
+# scheduler_gate_schedulers: [slurm]
+# scheduler_gate_report_only: true
+
+# For playbooks/bios.yml.
+# bios_bmc_url: "https://{{ inventory_hostname_short }}-bmc.example"
+# bios_bmc_username: operator
+# bios_bmc_password: "{{ vault_bmc_password }}"
+# bios_settings: {above_4g: true, resizable_bar: true}

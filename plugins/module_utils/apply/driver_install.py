@@ -37,29 +37,11 @@ def install(
     site: Site, manager: PackageManager, facts: Facts, pins: DriverPins, packaging: Packaging, was: Stack, replace: bool
 ) -> DriverPlan:
     repository = open_repository(facts, site.origin) if packaging.source == NVIDIAS else None
-    running = str(facts.system.kernel)
     with manager.preview(repository) as catalogue:
         plan = resolve(facts, pins, packaging, catalogue, replace)
         if replace and plan.action == "install":
             require_toolkit(facts, plan.branch or 0)
-        wanted = _missing(
-            manager, catalogue, driver_set.versioned(facts, pins, packaging, plan.branch or 0, str(plan.module)), plan
-        )
-        wanted.update(dict.fromkeys(set(driver_set.unversioned(facts)) - set(manager.installed())))
-        if plan.action == "install":
-            wanted = {**_old_set(manager, catalogue, facts, plan), **wanted}
-        if plan.action == "install" or was.unbuilt_for(running):
-            wanted.update(_persistence(catalogue, packaging, plan))
-            wanted.update(
-                dict.fromkeys(_for_kernels(manager, catalogue, packaging, plan, running, was.next_kernel or running))
-            )
-        if plan.action != "install":
-            installed = manager.installed()
-            wanted = {
-                name: spelt
-                for name, spelt in wanted.items()
-                if name not in installed or spelt not in (None, installed[name])
-            }
+        wanted = _wanted(manager, catalogue, facts, pins, packaging, plan, was)
         if not wanted:
             _build(site, packaging, plan)
             return plan
@@ -86,6 +68,32 @@ def install(
     if not site.changes.dry_run:
         _build(site, packaging, plan)
     return plan
+
+
+def _wanted(
+    manager: PackageManager,
+    catalogue: Catalogue,
+    facts: Facts,
+    pins: DriverPins,
+    packaging: Packaging,
+    plan: DriverPlan,
+    was: Stack,
+) -> dict[str, str | None]:
+    """A new driver's whole set, in place of the old one; or what a driver that is kept lacks."""
+    running, installed = str(facts.system.kernel), manager.installed()
+    versioned = driver_set.versioned(facts, pins, packaging, plan.branch or 0, str(plan.module))
+    wanted = _missing(manager, catalogue, versioned, plan)
+    wanted.update(dict.fromkeys(set(driver_set.unversioned(facts)) - set(installed)))
+    if plan.action == "install" or was.unbuilt_for(running):
+        wanted.update(_persistence(catalogue, packaging, plan))
+        wanted.update(
+            dict.fromkeys(_for_kernels(manager, catalogue, packaging, plan, running, was.next_kernel or running))
+        )
+    if plan.action == "install":
+        return {**_old_set(manager, catalogue, facts, plan), **wanted}
+    return {
+        name: spelt for name, spelt in wanted.items() if name not in installed or spelt not in (None, installed[name])
+    }
 
 
 def _retreat(manager: PackageManager, was: Stack, plan: DriverPlan) -> None:

@@ -8,7 +8,7 @@ import sys
 from ..errors import GpunodeError, InputError
 from ..values import printable
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 BAD_INPUT, INTERNAL_ERROR = 2, 4
 USAGE = """\
 usage: gpunode COMMAND [OPTIONS]

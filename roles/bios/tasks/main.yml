@@ -1,4 +1,9 @@
 ---
+- name: Refuse a misspelt variable
+  ansible.builtin.assert:
+    that: lookup('gpunode.toolkit.spec') is mapping
+    quiet: true
+
 - name: Read, compare, and stage if that is asked for
   ansible.builtin.import_tasks: bmc.yml
   vars:

@@ -1,0 +1,29 @@
+---
+name: CI
+
+on: [push, pull_request]  # yamllint disable-line rule:truthy
+
+permissions:
+  contents: read
+
+jobs:
+  make:
+    name: make ${{ matrix.targets }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {python: "3.11", targets: lab-tools test}
+          - {python: "3.11", targets: test-containers}
+          - {python: "3.11", targets: test-vm}
+          - {python: "3.11", targets: test-ansible CORE=2.18}
+          - {python: "3.13", targets: test-ansible}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - name: Make
+        run: sudo --preserve-env env "PATH=$PATH" make ${{ matrix.targets }}
