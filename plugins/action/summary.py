@@ -11,7 +11,8 @@ from ..module_utils.fleet.members import member_of
 from ..module_utils.fleet.report import report_of
 from ..module_utils.fleet.text import comparison
 from ..plugin_utils.acceptance import as_preflights
-from ..plugin_utils.endings import FAILING, bios_ending, ending_of, result_of
+from ..plugin_utils.bios_ending import bios_ending
+from ..plugin_utils.endings import FAILING, ending_of, result_of
 from ..plugin_utils.report_files import keep_report, keep_result
 from ..plugin_utils.summary import render
 

@@ -7,6 +7,16 @@ description:
   - Pairs the hosts that have not been tested, and gives each end of a slow pair a sound partner.
   - It reads what the role C(accept) registered. Run it once. It contacts no host.
 author: The gpunode contributors
+options:
+  tests:
+    description: The tests that were asked for. By default all.
+    type: list
+    elements: str
+    default: []
+  mpi:
+    description: Whether NCCL can be run across a pair.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -20,6 +30,11 @@ servers:
   description: Each client's server. It is empty when nothing is left to find out.
   returned: always
   type: dict
+tests:
+  description: Those that each pair is to run.
+  returned: always
+  type: list
+  elements: str
 addresses:
   description: Each server's address.
   returned: always

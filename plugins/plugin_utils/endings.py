@@ -32,7 +32,7 @@ def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: 
     preflight, failure = variables.get("preflight_result", {}), variables.get("gpunode_failure")
     verified = _verified(variables)
     if preflight.get("unreachable"):
-        return Ending("unreachable", details=_lines(preflight.get("msg")))
+        return Ending("unreachable", details=lines_of(preflight.get("msg")))
     if preflight.get("timedout"):
         return Ending("unreachable", "it answered, and then fell silent")
     if not is_in_play:
@@ -42,52 +42,19 @@ def ending_of(variables: Json, is_in_play: bool, provisioned: bool, check_mode: 
     if provisioned and preflight.get("objections"):
         return Ending(
             "refused",
-            f"{hardware(_facts(preflight))}; nothing was changed".lstrip("; "),
+            f"{hardware(facts_in(preflight))}; nothing was changed".lstrip("; "),
             tuple(preflight["objections"]),
         )
     last = verified if provisioned else preflight
     # A failure after the measurement is only the assertion of its verdict.
     if failure and ((check_mode and provisioned) or not last.get("objections")):
-        return Ending("failed", f"at: {failure['task']}", _lines(failure["message"]) + _lines(failure["stderr"])[-3:])
+        return Ending(
+            "failed", f"at: {failure['task']}", lines_of(failure["message"]) + lines_of(failure["stderr"])[-3:]
+        )
     if provisioned and (check_mode or "check" not in last):
         headline = "check mode: nothing was changed" if check_mode else "the verify role was left out"
         return Ending("not verified", headline, tuple(_outlook(variables, preflight)))
     return _measured(last, variables)
-
-
-def bios_ending(variables: Json, is_in_play: bool) -> Ending:
-    result, failure = variables.get("bios_result", {}), variables.get("gpunode_failure")
-    saved = result.get("backup") or variables.get("bios_saved")
-    notes = [f"NOTE    the old values are in {saved}"] * bool(saved)
-    if failure:
-        return Ending("failed", f"at: {failure['task']}", (*_lines(failure["message"]), *notes))
-    if "differences" not in result or not (is_in_play or "bios_before" in variables):
-        return Ending("not reached" if is_in_play else "failed", "nothing was changed")
-    if not is_in_play:
-        return Ending("unreachable", "it did not come back; look at its console", tuple(notes))
-    bios, host = result["ansible_facts"]["gpunode_bios"], variables.get("bios_host_result", {})
-    values = (
-        f"{name} {each['raw'] if each['value'] is None else str(each['value']).lower()}"
-        for name, each in bios["settings"].items()
-    )
-    details = [
-        *(f"CHANGE  {difference}" for difference in result["differences"]),
-        *(f"LEFT    {name}: {why}" for name, why in result["unsupported"].items()),
-        *(f"NOTE    {note}" for note in result["notes"]),
-        f"It has: {', '.join(values) or 'none of the settings'}",
-        *[f"It has no one attribute for: {', '.join(bios['lacking'])}"] * bool(bios["lacking"]),
-    ]
-    if "bios_after" in variables:
-        is_ready = variables["bios_after"]["check"]["verdict"] == "ready"
-        notes += ["NOTE    it fails other checks, as it did before, so it was not resumed"] * (not is_ready)
-    elif "check" in host:
-        seen = (
-            f for f in host["check"]["findings"] if f["check"].startswith("bios.") and f["status"] in ("fail", "warn")
-        )
-        details += finding_lines(seen, _facts(host))
-    state = "staged" if result["is_staged"] else "differs" if result["differences"] else "as declared"
-    headline = " ".join(filter(None, (bios["vendor"], bios["model"]))) + ", powered off" * (not result["is_on"])
-    return Ending(state, printable(headline), tuple(map(printable, (*details, *notes))))
 
 
 def result_of(host: str, variables: Json, ending: Ending) -> Json:
@@ -95,7 +62,7 @@ def result_of(host: str, variables: Json, ending: Ending) -> Json:
     last = next((it for it in (_verified(variables), variables.get("preflight_result", {})) if "check" in it), None)
     if last is None or ending.state in ("unreachable", "failed"):
         return silent(host, "; ".join(filter(None, (ending.state, ending.headline, *ending.details[:1]))))
-    return {**last["check"], "host": host, "facts": _facts(last)}
+    return {**last["check"], "host": host, "facts": facts_in(last)}
 
 
 def _verified(variables: Json) -> Json:
@@ -107,7 +74,7 @@ def _outlook(variables: Json, preflight: Json) -> Iterator[str]:
     """With no measurement to go by, the roles' own word on what is left."""
     if "check" in preflight:
         yield from finding_lines(
-            (f for f in preflight["check"]["findings"] if f["status"] == "warn"), _facts(preflight)
+            (f for f in preflight["check"]["findings"] if f["status"] == "warn"), facts_in(preflight)
         )
     driver, roce = variables.get("nvidia_driver_result", {}).get("plan", {}), variables.get("roce_result", {})
     yield from (printable(f"PENDING {item}") for item in (*driver.get("pending", ()), *roce.get("pending", ())))
@@ -115,7 +82,7 @@ def _outlook(variables: Json, preflight: Json) -> Iterator[str]:
 
 
 def _measured(result: Json, variables: Json) -> Ending:
-    facts, check, verification = _facts(result), result["check"], result.get("verification", {})
+    facts, check, verification = facts_in(result), result["check"], result.get("verification", {})
     only_reboot = check["verdict"] == "not_ready" and not result["objections"]
     # Until the reboot the driver can't answer, so its unknowns are no news.
     shown = ("warn",) if only_reboot else ("fail", "warn", "unknown")
@@ -157,10 +124,10 @@ def _notes(variables: Json) -> Iterator[str]:
         yield f"NOTE    on {counted(len(interfaces), 'RoCE port')} the driver has no setting for {settings}"
 
 
-def _facts(result: Json) -> Json:
+def facts_in(result: Json) -> Json:
     facts: Json = result["ansible_facts"]["gpunode"]
     return facts
 
 
-def _lines(message: object) -> tuple[str, ...]:
+def lines_of(message: object) -> tuple[str, ...]:
     return tuple(printable(str(message or "").replace("\r", "")).strip().splitlines())

@@ -3,11 +3,14 @@
 import random
 
 import pytest
+import yaml
 
+from lab.workspace import PROJECT
 from plugins.module_utils.fleet.members import Member
-from plugins.module_utils.fleet.pairs import ROUNDS, Trial, next_pairs, with_trials
+from plugins.module_utils.fleet.pairs import Trial, next_pairs, with_trials
 from plugins.module_utils.fleet.report import report_of
 
+ROUNDS = len(yaml.safe_load((PROJECT / "roles/accept/tasks/main.yml").read_text())[-1]["loop"])
 SOUND = {"verdict": "ready", "findings": [], "speeds": []}
 
 

@@ -124,7 +124,7 @@ def test_roles_declare_every_variable_with_the_engines_default():
         }
         assert all(name.startswith((f"{role.name}_", "gpunode_")) for name in options)
         declared.update(options)
-    assert {*PLACES, *OTHERS} == {*declared, "gpunode_hosts", "gpunode_batch"}
+    assert {*PLACES, *OTHERS} == {*declared, "gpunode_hosts", "gpunode_batch", "gpunode_report_dir"}
     assert parse_spec(spec_from({name: option.get("default") for name, option in declared.items()})).roce == Roce()
 
 

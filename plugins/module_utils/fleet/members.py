@@ -56,7 +56,7 @@ def member_of(result: Any, unnamed: str = "") -> Member:
     if not isinstance(result, Mapping) or "findings" not in result:
         raise InputError("it is not the JSON of `gpunode check` or `gpunode accept`")
     if result.get("format") != FORMAT:
-        raise InputError(f"it has format {str(result.get('format'))[:20]}, and this gpunode reads format {FORMAT}")
+        raise InputError(f"it has format {repr(result.get('format'))[:20]}, and this gpunode reads format {FORMAT}")
     try:
         return _digest(result, unnamed)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
@@ -64,6 +64,8 @@ def member_of(result: Any, unnamed: str = "") -> Member:
 
 
 def _digest(result: Json, unnamed: str) -> Member:
+    for status in {status_of(finding) for finding in result["findings"]} - set(ORDER):
+        raise ValueError(f"{status!r} is no status")
     facts, findings = result["facts"], sorted(result["findings"], key=lambda f: ORDER.index(status_of(f)))
     if result["verdict"] not in (READY, NOT_READY, UNDECIDED):
         raise ValueError(f"{result['verdict']!r} is no verdict")

@@ -11,7 +11,6 @@ from ..checks.model import warned
 from ..output.findings import ORDER, Json
 from ..records import NamedTuple
 
-ROUNDS = 3
 Key = tuple[str, str]  # check and subject
 
 

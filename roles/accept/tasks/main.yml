@@ -13,4 +13,3 @@
     apply: {tags: [accept]}
   loop: [1, 2, 3]
   loop_control: {loop_var: accept_round}
-  when: accept_pair_tests is truthy

@@ -1,6 +1,8 @@
 ---
 - name: Choose the pairs of round {{ accept_round }}  # noqa: run-once[task]
   gpunode.toolkit.accept_pairs:
+    tests: "{{ accept_tests }}"
+    mpi: "{{ accept_mpi }}"
   run_once: true
   register: accept_chosen
 
@@ -17,7 +19,7 @@
     - name: Test with the partner
       gpunode.toolkit.gpunode_accept:
         spec: "{{ lookup('gpunode.toolkit.spec') }}"
-        tests: "{{ accept_pair_tests }}"
+        tests: "{{ accept_chosen.tests }}"
         settings: "{{ accept_settings }}"
         baseline: "{{ accept_earlier | default(omit, true) }}"
         peer: "{{ accept_chosen.addresses[accept_chosen.servers[inventory_hostname]] }}"

@@ -7,5 +7,4 @@ accept_settings:
   soak: "{{ accept_soak | default(none) }}"
   level: "{{ accept_level | default(none) }}"
   deadline: "{{ accept_deadline | default(none) }}"
-accept_pair_tests: "{{ (['rdma', 'nccl'] if accept_mpi | bool else ['rdma']) | select('in', accept_tests or 'rdma nccl') | list }}"
 accept_earlier: "{{ lookup('file', accept_baseline) | from_json if accept_baseline is defined else {} }}"
