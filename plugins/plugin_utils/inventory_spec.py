@@ -77,7 +77,8 @@ def refuse_misspellings(names: Iterable[str]) -> None:
     """Only near misses: other people's roles use these prefixes too."""
     known = {*PLACES, *OTHERS}
     prefixes = tuple({name[:3] for name in known})
-    for name in (name for name in names if name.startswith(prefixes) and name not in known):
+    suspects = (name for name in names if name.startswith(prefixes) and not name.endswith("_result"))
+    for name in (name for name in suspects if name not in known):
         alike = [other for other in known if abs(len(other) - len(name)) <= 2]
         for nearest in difflib.get_close_matches(name, alike, n=1, cutoff=0.87):
             raise InputError(f"{name} is no variable of gpunode's; did you mean {nearest}?")

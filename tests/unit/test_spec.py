@@ -134,3 +134,12 @@ def test_roles_declare_every_variable_with_the_engines_default():
 def test_the_example_inventories_are_valid_with_every_comment_taken_in(path):
     variables = yaml.safe_load(re.sub(r"^# (?=[a-z_]+:|  )", "", path.read_text(), flags=re.MULTILINE))
     assert spec_from(variables)["expect"]["gpus"]
+
+
+def test_no_name_that_the_roles_use_themselves_is_taken_for_a_misspelling():
+    files = [*PROJECT.glob("roles/*/[tv]a*/*.yml"), *PROJECT.glob("playbooks/**/*.yml")]
+    names = set(re.findall(r"\b[a-z]+(?:_[a-z]+)+\b(?=:|$)", "".join(file.read_text() for file in files), re.MULTILINE))
+    assert "scheduler_gate_result" in names
+    refuse_misspellings(
+        name for name in names if name.startswith(("gpunode_", *(f"{role.name}_" for role in PROJECT.glob("roles/*"))))
+    )
