@@ -58,7 +58,8 @@ test-ansible:
 	$(OTHER)/bin/pip install --quiet --upgrade --constraint constraints.txt --editable '.[dev]' 'ansible-core$(if $(CORE),==$(CORE).*)'
 	$(OTHER)/bin/python -m lab prepare containers
 	PATH=$(CURDIR)/$(OTHER)/bin:$$PATH bash -o pipefail -c 'ansible --version && molecule test --scenario-name default 2>&1 | tee $(OTHER)/log'
-	! grep 'DEPRECATION WARNING' $(OTHER)/log
+	@# Before its first step Molecule lists all of Ansible's own plugins, the deprecated ones too.
+	! sed -n '/Executing/,$$p' $(OTHER)/log | grep DEPRECATION
 
 demo: $(VENV)/.installed
 	@$(VENV)/bin/python -m lab demo

@@ -61,6 +61,7 @@
   hosts: "{{ groups.gpunode_bios_differing | default('!all') }}"
   gather_facts: false
   become: true
+  order: sorted  # so that the canary is not whichever BMC answered first
   serial: [1, "{{ gpunode_batch | default('10%') }}"]
   max_fail_percentage: 0
   tasks: *apply
