@@ -13,9 +13,10 @@ from lab import machines
 from lab.containers import Fleet
 from lab.workspace import PROJECT
 from support import fleets
+from support.installed import PYTHON, install
 from support.playbooks import play
 
-from .measure import PYTHON, Command, Row, install, seconds, weighed
+from .measure import Command, Row, seconds, weighed
 from .node import hgx, inside
 
 PING = [{"hosts": "gpu_nodes", "gather_facts": False, "become": True, "tasks": [{"ansible.builtin.ping": None}]}]

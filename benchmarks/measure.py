@@ -1,20 +1,15 @@
-"""Times commands, and installs the one that is timed."""
+"""Times commands, and weighs them."""
 
 from __future__ import annotations
 
-import compileall
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from lab.workspace import PROJECT
-from plugins.module_utils.apply import command
+from support.installed import PYTHON
 
-PYTHON = str(getattr(sys, "_base_executable", sys.executable))
 # A child starts with its parent's peak of memory, so a small parent has to start it.
 WEIGH = """
 import os, sys
@@ -65,16 +60,3 @@ def weighed(each: Command) -> tuple[float, float]:
     began = time.perf_counter()
     kibibytes = int(each.run(PYTHON, "-ISc", WEIGH).stderr.split()[-1])
     return time.perf_counter() - began, kibibytes * 1024 / 1e6
-
-
-def install(home: Path) -> Path:
-    """The command, as the role numa installs it."""
-    for path, text in command.sources_of(PROJECT / "plugins/module_utils").items():
-        file = Path(path.replace(command.HOME, str(home), 1))
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text)
-    compileall.compile_dir(home, quiet=1)
-    (home / "bin").mkdir()
-    (program := home / "bin/gpunode").write_text(command.LAUNCHER.format(python=PYTHON, home=home))
-    program.chmod(0o755)
-    return program

@@ -14,9 +14,10 @@ from lab.hardware import Machine
 from plugins.module_utils.apply import roce
 from plugins.module_utils.host.changes import Changes
 from plugins.module_utils.host.live import LiveHost
+from support.installed import PYTHON, install
 from support.simulation import provisioned
 
-from .measure import PYTHON, Command, Row, install, seconds, weighed
+from .measure import Command, Row, seconds, weighed
 
 BARE = Command([PYTHON, "-I", "-S", "-c", "pass"])
 SPEC = {

@@ -1,6 +1,6 @@
-"""typing's NamedTuple, at a small part of its cost.
+"""What the engine needs of typing, at a small part of its cost.
 
-That one compiles every field's annotation and a constructor, for each class at each start. For the engine's
+Its NamedTuple compiles every field's annotation and a constructor, for each class at each start. For the engine's
 seventy that was a third of a check's time, and importing typing alone would double the launcher's.
 """
 
@@ -9,10 +9,14 @@ from __future__ import annotations
 TYPE_CHECKING = False  # type checkers take it for true
 
 if TYPE_CHECKING:
+    from typing import Any as Any
     from typing import NamedTuple as NamedTuple
+    from typing import TypeVar as TypeVar
+    from typing import Union as Union
 else:
     from _operator import itemgetter
 
+    Any, TypeVar, Union = object, str, tuple  # at run time they only stand in aliases
     _REQUIRED = object()
 
     class _Record(tuple):

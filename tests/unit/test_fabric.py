@@ -138,6 +138,16 @@ def test_a_port_that_lacks_only_the_safeguards_warns(simulate):
     assert simulation.statuses("net.qos") == {"mlx5_0:1": "warn"}
 
 
+def test_the_guard_is_read_on_every_port_but_those_that_were_spared(simulate):
+    def guarded():
+        return [qos.stall_guard is not None for qos in simulation.facts().roce.ports.values()]
+
+    simulation = simulate(machines.hgx_h100())
+    assert guarded() == [True] * 12
+    converge(simulation)
+    assert sum(guarded()) == 8
+
+
 MLNX_QOS = """#!/bin/sh
 # Stand-in for mlnx_qos, which keeps what it is told.
 PATH=/usr/bin:/bin state=${0%/bin/*}/dcb/$2

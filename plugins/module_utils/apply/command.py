@@ -7,12 +7,12 @@ import importlib.util
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
 
-from ..cli import main
+from ..cli import installed
 from ..host.changes import Changes
 from ..host.process import find_tool
 from ..probes.board import has_bmc
+from ..records import Any
 from .site import Site
 
 HOME = "/opt/gpunode"
@@ -21,16 +21,12 @@ COMMAND, ON_PATH = f"{HOME}/bin/gpunode", "/usr/local/bin/gpunode"
 # -I and -S: a job's PYTHONPATH or virtual environment can't break it, and it starts sooner.
 LAUNCHER = """\
 #!{python} -IS
-import gc
 import sys
 
-gc.set_threshold(200_000)  # most runs end before a collection would have been of use
 sys.path.insert(0, "{home}/lib")
-from gpunode_engine.cli.main import main
+from gpunode_engine.cli.installed import start
 
-status = main()
-gc.freeze()  # and none is needed on the way out
-sys.exit(status)
+start()
 """
 
 
@@ -38,7 +34,7 @@ def converge(changes: Changes) -> None:
     host = changes.host
     # Ansible may itself be running from a virtual environment that won't last.
     python = getattr(sys, "_base_executable", sys.executable)
-    engine = importlib.resources.files(main.__name__.removesuffix(".cli.main"))
+    engine = importlib.resources.files(installed.ENGINE.rstrip("."))
     sources = sources_of(engine)
     with changes.as_one(f"install the engine in {PACKAGE}"):
         for path, text in sources.items():
@@ -61,7 +57,7 @@ def ensure_tools(site: Site) -> None:
         site.packages(site.facts()).ensure(["ipmitool"])
 
 
-def sources_of(engine: Any, first: tuple[str, ...] = ("cli", "main")) -> dict[str, str]:
+def sources_of(engine: Any, first: tuple[str, ...] = ("cli", "installed")) -> dict[str, str]:
     """What one file imports, and no more: each module brings different other files along."""
     sources: dict[str, str] = {}
     pending: set[tuple[str, ...]] = {first}

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from ..errors import Refusal
 from ..facts.node import Facts
 from ..host.changes import Changes
 from ..knowledge.distros import RHEL, family_of
 from ..probes.gather import gather
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 from .apt import Apt
 from .dnf import Dnf
 from .package_manager import Catalogue, PackageManager, Wanted

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import time
-from typing import Any
 
 from ..checks.judge import READY, Result, judge
 from ..checks.model import FAIL
@@ -15,6 +14,7 @@ from ..plans.node import plan_node
 from ..probes.gather import gather
 from ..probes.roce import KEPT
 from ..probes.system import booted_at
+from ..records import Any
 from ..spec.model import Spec
 from ..values import plain
 from .consent import objection

@@ -7,13 +7,13 @@ import ipaddress
 import json
 import re
 from collections.abc import Callable
-from typing import Any
 
 from ..host.recorded import Readings
 from ..parsers import lldp, pci_config, smbios
 from ..parsers.kernel_log import BOOT
 from ..probes.mounts import NETWORK_FILESYSTEMS
 from ..probes.tuning import PASSTHROUGH, has_passthrough
+from ..records import Any
 from ..spec.model import SPEC_FILE
 from ..values import integer, unescape
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from ..errors import Refusal
 from ..facts.node import Facts
 from ..plans.rails import rails_as_json
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 from ..spec.model import Spec
 from .model import FAIL, HOST, SKIP, UNKNOWN, WARN, Check, Finding, Inapplicable, Unread, errored, failed, gap, skipped
 from .registry import CHECKS
@@ -97,6 +96,8 @@ def _weighed(check: Check, finding: Finding, severity: str | None) -> Finding:
 
 
 def _waived(finding: Finding, spec: Spec, today: str) -> Finding:
+    if not spec.waivers:
+        return finding
     # An RDMA port may be named by its device alone.
     subjects = (None, finding.subject.lower(), finding.subject.lower().removesuffix(":1"))
     waivers = [w for w in spec.waivers if w.check == finding.check and (w.subject and w.subject.lower()) in subjects]

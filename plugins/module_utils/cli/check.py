@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import sys
-from typing import Any
 
 from ..checks.judge import NOT_READY, READY, UNDECIDED, judge
 from ..checks.registry import select
@@ -12,6 +11,7 @@ from ..errors import ChangeError, InputError
 from ..facts.node import Facts
 from ..host.live import LiveHost
 from ..output import findings
+from ..records import Any
 from ..values import printable
 from .options import machine_of, parser_for, show, show_json, wants_colour
 

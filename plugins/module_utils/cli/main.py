@@ -38,9 +38,10 @@ Exit status: 0 ready, 1 not ready or no valid plan, 2 bad usage or input, 3 unde
 
 def main(arguments: list[str] | None = None) -> int:
     try:
-        status = _dispatch(*(sys.argv[1:] if arguments is None else arguments))
-        sys.stdout.flush()
-        return status
+        try:
+            return _dispatch(*(sys.argv[1:] if arguments is None else arguments))
+        finally:
+            sys.stdout.flush()
     except GpunodeError as error:
         print(f"gpunode: {printable(str(error))}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else 1

@@ -9,7 +9,6 @@ import os
 import sys
 import time
 from collections.abc import Iterable
-from typing import Any
 
 from ..checks.registry import validate
 from ..errors import InputError
@@ -17,7 +16,7 @@ from ..facts.node import Facts
 from ..host.base import Host
 from ..host.live import DEFAULT_DEADLINE, LiveHost
 from ..probes.gather import PROBES, gather
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 from ..spec.model import SPEC_FILE, Spec
 from ..spec.parse import spec_from_text
 from ..values import printable

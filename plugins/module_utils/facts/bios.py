@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 
 
 class Attribute(NamedTuple):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 from ..values import plain
 from .board import Sensor, Smbios
 from .gpu import Event, NvLinks, Smi

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..output.findings import Json, status_of
+from ..records import Any
 from ..values import format_duration, printable
 from .traits import cabling_of, parts_of, traits_of
 

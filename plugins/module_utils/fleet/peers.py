@@ -5,10 +5,9 @@ from __future__ import annotations
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from ..checks.acceptance import BASELINE_SHARE, Speed
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 from ..values import counted
 from .members import Member
 from .traits import COUNTED, FOLLOWS, GPUS, commonest

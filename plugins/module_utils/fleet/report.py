@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from ..checks.judge import NOT_READY, READY, UNDECIDED
 from ..output.findings import ORDER
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 from .members import Member, Problem
 from .peers import Difference, Group, differences_in, groups_of
 

@@ -6,7 +6,6 @@ import contextlib
 import json
 import time
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from ..apply import readings
 from ..checks.judge import judge
@@ -19,7 +18,7 @@ from ..host.lock import locked
 from ..output.findings import Json, parts_named
 from ..probes.activity import hanging
 from ..probes.gather import PROBES, gather
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 from ..spec.model import SPEC_FILE
 from ..spec.parse import spec_from_text
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from ..checks.model import NOT_COVERED
+from ..records import Any
 from ..values import counted, format_ranges, printable
 
 Json = Mapping[str, Any]

@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 
 
 class Outcome(NamedTuple):

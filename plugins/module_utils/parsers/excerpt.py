@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
 
 from ..errors import InputError
 from ..facts.board import Smbios
@@ -16,6 +15,7 @@ from ..facts.pci import NVIDIA, Bar, Device, Pci
 from ..facts.storage import Storage
 from ..knowledge.gpus import device_named, model_of
 from ..knowledge.platforms import is_virtual_product
+from ..records import Any
 from ..values import MIB
 from . import dmidecode, ibstat, ipmi, kernel_log, lspci, mdstat, nvlink, nvme, smi
 from .saved_text import Saved

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from ..errors import InputError
 from ..facts.bios import Attribute
 from ..knowledge.bios import FAMILIES, FORMS, PERFORMANCE_PROFILES, SETTINGS, SWITCH
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 from ..spec.schema import suggestion
 from ..values import integer
 

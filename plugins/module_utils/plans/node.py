@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
 
 from ..errors import Refusal
 from ..facts.node import Facts
 from ..facts.stack import DISTRIBUTION
 from ..facts.storage import Places, Survey
 from ..knowledge.distros import DISTROS, FOLDER_OF_MACHINE, distro_of
-from ..records import NamedTuple
+from ..records import Any, NamedTuple, TypeVar
 from ..spec.model import Roce, Spec
 from ..values import plain
 from .cuda import CudaPlan, plan_cuda

@@ -56,6 +56,7 @@ PROBES: dict[str, Callable[..., object]] = {
     "smbios": board.probe_smbios,
     "sensors": board.probe_sensors,
 }
+WAITING = ("smi", "nvlinks", "kernel_log", "sensors", "stack", "shared", "cpu")  # for a tool, a server or a sample
 # These probes also take what another has read.
 BUILT_ON = dict.fromkeys(("roce", "subnets", "neighbours", "counters"), "network")
 
@@ -70,6 +71,6 @@ def gather(
     tasks: dict[str, Callable[[], object]] = {section: functools.partial(read, section) for section in sections}
     if python:
         tasks["frameworks"] = functools.partial(frameworks.probe, host, python)
-    ended = side_by_side(tasks, seconds)
+    ended = side_by_side(tasks, seconds, set(PROBES) - set(WAITING))
     gaps = {section: str(result) for section, result in ended.items() if isinstance(result, Gap)}
     return Facts(**{section: result for section, result in ended.items() if section not in gaps}, gaps=gaps)

@@ -6,7 +6,7 @@ from ..facts.pci import Aer, Bar, Device, Link, Pci
 from ..host.base import Gap, Host
 from ..knowledge.devices import CLASSES, kind_of, name_of, sort_out, with_lost_bars
 from ..parsers import pci_config
-from ..values import MIB, assignments, integer, leading_number
+from ..values import MIB, integer, leading_number
 
 DEVICES = "/sys/bus/pci/devices"
 MEMORY, PREFETCHABLE, UNSET = 0x200, 0x2000, 0x20000000  # flags in `resource`
@@ -131,9 +131,6 @@ def _max_size(host: Host, folder: str, config: pci_config.Config, number: int) -
 
 
 def _aer(host: Host, folder: str) -> Aer | None:
-    texts = {name: host.text(f"{folder}/aer_dev_{name}") for name in Aer._fields}
-    totals = (
-        assignments(text, " ").get(f"TOTAL_ERR_{name.replace('correctable', 'cor').upper()}")
-        for name, text in texts.items()
-    )
-    return None if set(texts.values()) == {None} else Aer(*map(integer, totals))
+    texts = [host.text(f"{folder}/aer_dev_{name}") for name in Aer._fields]
+    totals = ((text or "").partition("TOTAL_ERR_")[2].partition(" ")[2].partition("\n")[0] for text in texts)
+    return None if texts == [None] * len(texts) else Aer(*map(integer, totals))

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from ..errors import InputError
 from ..facts.network import Network, Qos, RdmaPort, RoceState
 from ..host.base import Gap, Host, Ran
 from ..parsers import mlnx_qos
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 from ..spec.model import Roce
 from ..spec.parse import spec_from_text
 from ..values import assignments, integer
@@ -44,10 +43,14 @@ class Files(NamedTuple):
 
 
 def probe(host: Host, found: Network) -> RoceState:
-    ports = network.roce_ports(found)
-    answers = iter(host.run_all(*(argv for interface in ports for argv in _queries(interface))))
-    qos = {name: _qos(host, port, next(answers), next(answers), next(answers)) for name, port in ports.items()}
-    return RoceState(qos, _kept(host))
+    """Each setting takes a run of a tool, so the guard is not read on a port that gpunode has spared."""
+    ports, kept = network.roce_ports(found), _kept(host)
+    guarded = (kept.interfaces or ()) if kept else ports
+    queries = {name: _queries(name)[: None if name in guarded else 2] for name in ports}
+    answers = iter(host.run_all(*(argv for own in queries.values() for argv in own)))
+    return RoceState(
+        {name: _qos(host, port, *(next(answers) for _ in queries[name])) for name, port in ports.items()}, kept
+    )
 
 
 def qos_of(host: Host, port: RdmaPort) -> Qos:
@@ -59,7 +62,7 @@ def _queries(interface: str) -> list[tuple[str, ...]]:
     return [*dcb, ("ethtool", "--get-tunable", interface, STALL_GUARD)]
 
 
-def _qos(host: Host, port: RdmaPort, pfc: Ran, app: Ran, guard: Ran) -> Qos:
+def _qos(host: Host, port: RdmaPort, pfc: Ran, app: Ran, guard: Ran | None = None) -> Qos:
     files = Files(port)
     has_ecn = host.number(files.ecn(0)[0]) is not None
     tos, forced = host.number(files.tos()), host.text(files.traffic_class())
@@ -69,7 +72,7 @@ def _qos(host: Host, port: RdmaPort, pfc: Ran, app: Ran, guard: Ran) -> Qos:
         # Until its folder is made, a device has the default.
         tos=0 if tos is None and host.exists(RDMA_CM) else tos,
         traffic_class=None if forced is None else integer(assignments(forced).get("Global tclass", forced)) or 0,
-        stall_guard=integer(assignments(guard.out, ":").get(STALL_GUARD)),
+        stall_guard=integer(assignments(guard and guard.out, ":").get(STALL_GUARD)),
     )
 
 

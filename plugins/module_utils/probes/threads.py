@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
 
 from ..host.base import Gap
+from ..records import Any
+
+HEAD_START = 0.05  # seconds
 
 
-def side_by_side(tasks: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, Any]:
-    """Each task's result, or the Gap that it left."""
+def side_by_side(
+    tasks: Mapping[str, Callable[[], object]], seconds: float, brief: Collection[str] = ()
+) -> dict[str, Any]:
+    """Each task's result, or the Gap that it left.
+
+    The `brief` ones go in turn, unless one stalls: side by side they would hand the interpreter's lock to each other
+    at every read.
+    """
     results: dict[str, Any] = {}
 
     def run(name: str) -> None:
@@ -23,11 +31,13 @@ def side_by_side(tasks: Mapping[str, Callable[[], object]], seconds: float) -> d
             results[name] = Gap(f"its data made no sense ({type(error).__name__}: {error})")
 
     # Daemon threads: a read of a wedged device can block for ever, and must not keep the process alive.
-    threads = [threading.Thread(target=run, args=(name,), daemon=True) for name in tasks]
+    threads = {name: threading.Thread(target=run, args=(name,), daemon=True) for name in tasks}
     deadline = time.monotonic() + seconds
-    for thread in threads:
-        thread.start()
-    for thread in threads:
+    for name in sorted(tasks, key=brief.__contains__):
+        threads[name].start()
+        if name in brief:
+            threads[name].join(min(HEAD_START, seconds / len(tasks) / 4))
+    for thread in threads.values():
         thread.join(max(0, deadline - time.monotonic()))
     return {name: results.get(name, Gap(f"no answer in {seconds:g} s")) for name in tasks}
 

@@ -10,11 +10,10 @@ import ssl
 import time
 import zlib
 from collections.abc import Iterator, Mapping
-from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
 from ..errors import GpunodeError, InputError
-from ..records import NamedTuple
+from ..records import Any, NamedTuple
 from ..values import integer, printable
 
 ROOT = "/redfish/v1/"

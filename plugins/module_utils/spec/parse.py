@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from ..errors import InputError
 from ..facts.stack import DISTRIBUTION, NVIDIAS, OPEN, PROPRIETARY
 from ..knowledge.releases import TOOLKITS
+from ..records import Any
 from ..values import plain
 from . import shared, volumes
 from .model import FORMAT, KEEP, CudaPins, DriverPins, Expect, Gate, Nccl, Roce, Spec, TuningSpec, Waiver
