@@ -258,3 +258,10 @@ def test_secure_boot(os, enrolled, source):
 def test_nccl_is_the_build_for_the_toolkit(cuda, build):
     offered = ["2.9.9-1+cuda13.0", "2.28.3-1+cuda13.0", "2.32.6-1+cuda13.5", "2.27.7-1+cuda12.4", "2.32.6-1+cuda12.9"]
     assert choose_nccl(offered, cuda) == build
+
+
+def test_what_an_upgrade_only_keeps_is_not_called_pinned():
+    facts = machine(H100, installed=KernelModule("580.95.05", "proprietary"))
+    kept, pinned = (plan_driver(facts, pins, replace=True) for pins in (DriverPins(), DriverPins(595, module="open")))
+    assert kept.reasons[:2] == ("branch 580: the node has it", "proprietary module: the node has it")
+    assert pinned.reasons[:2] == ("branch 595: it is pinned", "open module: it is pinned")

@@ -56,9 +56,7 @@ def plan_driver(facts: Facts, pins: DriverPins, offers: Offers | None = None, re
         raise Refusal(
             f"driver {present.version} is from a runfile and does not fit ({rules}): run nvidia-uninstall first"
         )
-    if kept and replace:
-        pins = _continuing(kept, pins)
-    plan = kept if kept and not replace else _chosen(facts, gpus, pins, offers)
+    plan = kept if kept and not replace else _chosen(facts, gpus, pins, offers, kept)
     if kept and facts.stack and facts.stack.on_disk and (plan.version, plan.module) == (kept.version, kept.module):
         plan = kept
     return _with_fabric(plan._replace(reasons=(*plan.reasons, *retirement(plan.branch, facts.system.date))), facts)
@@ -171,7 +169,10 @@ def _source(facts: Facts, pins: DriverPins) -> tuple[str, bool]:
     raise Refusal(f"Secure Boot is on, and would reject the module: DKMS has no enrolled key. {ENROLMENT}")
 
 
-def _chosen(facts: Facts, gpus: Sequence[Device], pins: DriverPins, offers: Offers | None) -> DriverPlan:
+def _chosen(
+    facts: Facts, gpus: Sequence[Device], declared: DriverPins, offers: Offers | None, kept: DriverPlan | None
+) -> DriverPlan:
+    pins = _continuing(kept, declared) if kept else declared
     candidates, (source, signed) = _candidates(gpus, pins), _source(facts, pins)
     distro = distro_of(facts.system)
     for branch, module in candidates:
@@ -182,7 +183,7 @@ def _chosen(facts: Facts, gpus: Sequence[Device], pins: DriverPins, offers: Offe
             versions = [v for v in offered if pins.version in (None, v) and not objections(gpus, branch, module, v)]
         if versions:
             reasons = (
-                _reasons(gpus, pins, branch, module)
+                _reasons(gpus, declared, kept, branch, module)
                 + ("Ubuntu's signed modules: Secure Boot has no key for DKMS",) * signed
             )
             return DriverPlan("install", branch, module, versions[-1], source, signed, reasons=reasons)
@@ -198,9 +199,13 @@ def _names(gpus: Sequence[Device]) -> str:
     return " and ".join(dict.fromkeys(gpu.name for gpu in gpus))
 
 
-def _reasons(gpus: Sequence[Device], pins: DriverPins, number: int, module: str) -> tuple[str, ...]:
+def _reasons(
+    gpus: Sequence[Device], pins: DriverPins, kept: DriverPlan | None, number: int, module: str
+) -> tuple[str, ...]:
     branch = branch_of(number)
-    if pins.branch or pins.version or branch is None:
+    if kept and not _pinned_branch(pins):
+        why = "the node has it"
+    elif _pinned_branch(pins) or branch is None:
         why = "it is pinned"
     elif branch.supported:
         why = f"the oldest supported {'long-term ' * branch.long_term}branch on offer for {_names(gpus)}"
@@ -208,7 +213,8 @@ def _reasons(gpus: Sequence[Device], pins: DriverPins, number: int, module: str)
         why = f"no supported branch is on offer for {_names(gpus)}"
     other = next(kind for kind in EITHER if kind != module)
     needed = objections(gpus, number, other)
-    why_module = "it is pinned" if pins.module else needed[0] if needed else "NVIDIA's default on this branch"
+    usual = "the node has it" if kept and kept.module == module else "NVIDIA's default on this branch"
+    why_module = "it is pinned" if pins.module else needed[0] if needed else usual
     return (f"branch {number}: {why}", f"{module} module: {why_module}")
 
 
