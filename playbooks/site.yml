@@ -16,10 +16,7 @@
             preflight_patience: 240  # it looks at the disks too
           tags: [preflight, always]
 
-        - name: Host tuning
-          ansible.builtin.import_role: {name: gpunode.toolkit.host_tuning}
-          tags: [host_tuning]
-
+        # First, so that a host is left untouched if the repository can't supply its driver.
         - name: NVIDIA driver
           ansible.builtin.import_role: {name: gpunode.toolkit.nvidia_driver}
           tags: [nvidia_driver]
@@ -31,6 +28,10 @@
         - name: GPU tools
           ansible.builtin.import_role: {name: gpunode.toolkit.gpu_tools}
           tags: [gpu_tools]
+
+        - name: Host tuning
+          ansible.builtin.import_role: {name: gpunode.toolkit.host_tuning}
+          tags: [host_tuning]
 
         - name: Local storage
           ansible.builtin.import_role: {name: gpunode.toolkit.local_storage}
