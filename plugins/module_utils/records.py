@@ -1,7 +1,7 @@
 """What the engine needs of typing, at a small part of its cost.
 
-Its NamedTuple compiles every field's annotation and a constructor, for each class at each start. For the engine's
-seventy that was a third of a check's time, and importing typing alone would double the launcher's.
+Its NamedTuple compiles every field's annotation and a constructor, for each class at each start. For all the
+engine's that takes a third of a check's time, and importing typing alone would double the launcher's.
 """
 
 from __future__ import annotations

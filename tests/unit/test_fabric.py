@@ -223,3 +223,8 @@ def test_the_switches_follow_the_same_declaration(simulate, gpunode, system, map
     lossy = switches.render(system, Roce(dscp=40, pfc=False))
     assert [part in lossy for part in (mapping, lossless, watchdog)] == [True, False, False]
     assert gpunode("switch-config", system, "--ports", "swp1; reboot")[0] == 2
+
+
+def test_topo_puts_a_one_node_machines_devices_on_that_node(gpunode, simulate):
+    drawn = gpunode("topo", "--root", simulate(machines.workstation()).root)[1]
+    assert drawn.startswith("socket 0, NUMA node 0: CPUs ")

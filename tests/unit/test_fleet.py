@@ -197,3 +197,10 @@ def test_since_good_names_what_changed(simulate, gpunode):
         ],
     )
     assert sick.host.text(LAST_GOOD) == good.host.text(LAST_GOOD)
+
+
+def test_a_trait_with_no_majority_takes_one_line():
+    members = [Member(f"gpu{n}", "ready", {}, (), "box", traits={"kernel": f"6.{n // 2}"}) for n in range(4)]
+    assert list(text.comparison(report_of(members)))[1:] == [
+        "  DIFFERS kernel, with no majority: 6.0 on gpu[0-1]; 6.1 on gpu[2-3]"
+    ]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..output import machine_formats
 from ..output.findings import paint
 from ..records import Any
 from ..values import counted, printable
 from .names import fold_hosts
-from .peers import Group
+from .peers import Difference, Group
 from .report import Report
 
 
@@ -38,10 +38,21 @@ def comparison(report: Report, with_drafts: bool = True) -> Iterator[str]:
         hosts = {member.host for member in group.members}
         yield _line(f"{fold_hosts(hosts)} ({len(hosts)}): {group.name}.")
         differences = [difference for difference in report.differences if difference.hosts[0] in hosts]
-        yield from (_line(f"  DIFFERS {fold_hosts(difference.hosts)}: {difference}") for difference in differences)
+        yield from (_line(f"  DIFFERS {line}") for line in _differing(differences))
         if with_drafts and group.expect:
             yield _line(f"  A draft to review: {draft(group)}")
     yield from (_line(f"WARN    {fold_hosts(hosts)}: {message}") for message, hosts in report.warnings.items())
+
+
+def _differing(differences: Iterable[Difference]) -> Iterator[str]:
+    """A trait with no majority has no odd host to name, so it takes one line."""
+    split: dict[str, list[str]] = {}
+    for each in differences:
+        if each.usual is None:
+            split.setdefault(each.trait, []).append(f"{each.value} on {fold_hosts(each.hosts)}")
+        else:
+            yield f"{fold_hosts(each.hosts)}: {each}"
+    yield from (f"{trait}, with no majority: {'; '.join(sides)}" for trait, sides in split.items())
 
 
 def draft(group: Group) -> str:

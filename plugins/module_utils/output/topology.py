@@ -48,9 +48,10 @@ def tree(facts: Json, rails: Sequence[Json]) -> list[Part]:
 
 
 def _node(facts: Json, number: int | None) -> Part:
-    if number is None:
-        return Part("node", "no NUMA node named")
     with_cpus = [node for node in facts.get("numa") or () if node["cpus"]]
+    if number is None and len(with_cpus) != 1:
+        return Part("node", "NUMA node unknown")
+    number = with_cpus[0]["id"] if number is None else number  # where there is only one, firmware names none
     for place, node in enumerate(with_cpus):
         if node["id"] == number:
             # A socket's nodes are numbered in a row.
