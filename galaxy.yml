@@ -22,3 +22,8 @@ build_ignore:
   - site.yml
   - src
   - tests
+  # What the manual's examples leave here, which is the site's own.
+  - hosts.yml
+  - report
+  - acceptance
+  - wheels

@@ -13,8 +13,8 @@ from ..module_utils.fleet.text import comparison
 from ..plugin_utils.acceptance import as_preflights
 from ..plugin_utils.bios_ending import bios_ending
 from ..plugin_utils.endings import FAILING, ending_of, result_of
-from ..plugin_utils.report_files import keep_report, keep_result
-from ..plugin_utils.summary import render
+from ..plugin_utils.report_files import keep
+from ..plugin_utils.summary import ignored_variables, render
 
 OPTIONS = {
     **{name: {"type": "bool", "default": False} for name in ("provisioned", "rolling", "accepting", "of_bios")},
@@ -35,8 +35,7 @@ class ActionModule(ActionBase):
     def _summarise(
         self, task_vars: Any, provisioned: bool, rolling: bool, accepting: bool, of_bios: bool, report_dir: str | None
     ) -> dict[str, Any]:
-        remaining, folder = set(task_vars["ansible_play_hosts"]), Path(report_dir) if report_dir else None
-        endings, members = {}, []
+        remaining, endings, results = set(task_vars["ansible_play_hosts"]), {}, []
         # Results hold no templates, and looking for some would take longer than all the rest.
         hosts = {host: task_vars["hostvars"].raw_get(host) for host in task_vars["ansible_play_hosts_all"]}
         for host, variables in (as_preflights(hosts) if accepting else hosts).items():
@@ -46,17 +45,16 @@ class ActionModule(ActionBase):
             endings[host] = ending_of(variables, host in remaining, provisioned, self._task.check_mode)
             # Between batches the hosts are meant to differ.
             if not rolling:
-                result = result_of(host, variables, endings[host])
-                members.append(member_of(result))
-                if folder:
-                    keep_result(folder, result)
-        text, report = render(endings), report_of(members)
-        if len(members) > 1 and report.groups:
-            text += "\n\n" + "\n".join(comparison(report, with_drafts="gpunode_expect" not in task_vars))
-        if folder and members:
-            text += f"\n\nThe report is in {keep_report(folder, report)}"
+                results.append(result_of(host, variables, endings[host]))
+        report = report_of([member_of(result) for result in results])
+        parts = [render(endings), "\n".join(ignored_variables(hosts))]
+        if len(results) > 1 and report.groups:
+            parts.append("\n".join(comparison(report, with_drafts="gpunode_expect" not in task_vars)))
+        text = "\n\n".join(filter(None, parts))
         # Not as the task's message, which most callbacks would print as one line of JSON.
         Display().display(f"\n{text}\n")
+        if report_dir and results:
+            Display().display(f"The report is in {keep(Path(report_dir), report, results)}\n")
         failing = (*FAILING, "reboot pending") if rolling else FAILING
         return {
             "changed": False,

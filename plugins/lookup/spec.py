@@ -5,7 +5,7 @@ name: spec
 short_description: The current host's spec, from its inventory variables
 description:
   - Gathers C(gpunode_expect), the other C(gpunode_) variables and the roles' own into one spec.
-  - A wrong value is an error that names the variable and the host.
+  - A wrong value of any role's variable is an error that names the variable and the host.
 author: The gpunode contributors
 """
 
@@ -21,20 +21,32 @@ _raw:
   type: dict
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
-from ansible.errors import AnsibleLookupError
+from ansible.errors import AnsibleLookupError, AnsibleUndefinedVariable
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.errors import InputError
-from ..plugin_utils.inventory_spec import PLACES, refuse_misspellings, spec_from
+from ..plugin_utils.inventory_spec import PLACES, spec_from
+from ..plugin_utils.variables import form_of, options, refuse_bad_values, refuse_misspellings
 
 
 class LookupModule(LookupBase):
-    def run(self, terms: list[Any], variables: Any = None, **options: Any) -> list[dict[str, Any]]:
+    def run(self, terms: list[Any], variables: Any = None, **keywords: Any) -> list[dict[str, Any]]:
         declared = {name: self._templar.template(variables[name]) for name in PLACES if name in variables}
         try:
             refuse_misspellings(variables)
-            return [spec_from(declared)]
+            spec = spec_from(declared)
+            refuse_bad_values(dict(self._formal(variables)))
+            return [spec]
         except InputError as error:
             raise AnsibleLookupError(f"{variables.get('inventory_hostname')}: {error}") from None
+
+    def _formal(self, variables: Any) -> Iterator[tuple[str, Any]]:
+        """The values that can be judged now: those that are empty, or have a fixed form."""
+        for name in options():
+            if name in variables and (variables[name] is None or form_of(name)):
+                with contextlib.suppress(AnsibleUndefinedVariable):  # it may be meant for another playbook
+                    yield name, self._templar.template(variables[name])

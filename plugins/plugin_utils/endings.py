@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,6 +21,9 @@ WITH_NOTES = (
     "shared_storage_mounts_result",
     "shared_storage_transfers_result",
 )
+
+# What Ansible puts before the error of a wrong variable.
+LOOKUP_PREAMBLE = re.compile(r"^.*lookup plugin 'gpunode\.toolkit\.spec'(?: failed|.*?original message): ")
 
 
 class Ending(NamedTuple):
@@ -130,4 +134,5 @@ def facts_in(result: Json) -> Json:
 
 
 def lines_of(message: object) -> tuple[str, ...]:
-    return tuple(printable(str(message or "").replace("\r", "")).strip().splitlines())
+    text = str(message or "").replace("\r", "")
+    return tuple(printable(LOOKUP_PREAMBLE.sub("", text)).strip().splitlines())

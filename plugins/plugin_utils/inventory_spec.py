@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils.checks.registry import validate
@@ -28,60 +27,6 @@ PLACES: dict[str, tuple[str, ...]] = {
     **{f"gpunode_{key}": (key,) for key in SHARED},
     **{f"{role}_{key}": (section, key) for role, (section, keys) in SECTIONS.items() for key in keys},
 }
-
-
-# The rest of the roles' variables.
-OTHERS = (
-    *(
-        "gpunode_hosts",
-        "gpunode_batch",
-        "gpunode_report_dir",
-        "gpunode_allow_reboot",
-        "gpunode_allow_disruption",
-        "gpunode_proxy",
-    ),
-    *("gpunode_nvidia_repository", "gpunode_nvidia_key_fingerprint"),
-    *("cuda_nccl", "rdma_lldp", "gpu_tools_containers", "gpu_tools_dcgm", "gpu_tools_monitors"),
-    *(f"accept_{name}" for name in ("tests", "quick", "force", "mpi", "folders", "step", "soak", "level", "deadline")),
-    *(
-        "accept_baseline",
-        "accept_address",
-        "accept_tools_nccl_tests",
-        "accept_tools_nvbandwidth",
-        "accept_tools_checksums",
-    ),
-    *(
-        f"bios_bmc_{name}"
-        for name in ("url", "username", "password", "validate_certs", "ca_path", "system", "timeout", "via")
-    ),
-    *(
-        "bios_settings",
-        "bios_apply",
-        "bios_backup_dir",
-        "bios_reboot_seconds",
-        "bios_reboot_command",
-        "bios_confirm_seconds",
-    ),
-    *("drain_scheduler", "drain_node_name", "drain_reason", "drain_seconds", "drain_command", "drain_resume_command"),
-    *(
-        "preflight_provisioning",
-        "preflight_deadline",
-        "preflight_patience",
-        "verify_settle_seconds",
-        "verify_reboot_seconds",
-    ),
-)
-
-
-def refuse_misspellings(names: Iterable[str]) -> None:
-    """Only near misses: other people's roles use these prefixes too."""
-    known = {*PLACES, *OTHERS}
-    prefixes = tuple({name[:3] for name in known})
-    suspects = (name for name in names if name.startswith(prefixes) and not name.endswith("_result"))
-    for name in (name for name in suspects if name not in known):
-        alike = [other for other in known if abs(len(other) - len(name)) <= 2]
-        for nearest in difflib.get_close_matches(name, alike, n=1, cutoff=0.87):
-            raise InputError(f"{name} is no variable of gpunode's; did you mean {nearest}?")
 
 
 def spec_from(variables: Mapping[str, Any]) -> dict[str, Any]:

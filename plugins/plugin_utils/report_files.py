@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,12 +14,18 @@ from ..module_utils.fleet.report import Report
 from ..module_utils.output.findings import Json
 
 
-def keep_result(folder: Path, result: Json) -> None:
-    _write(folder / "hosts" / f"{quote(result['host'], safe='')}.json", json.dumps(result))
+def why_unwritable(folder: str) -> str | None:
+    path = Path(os.path.expandvars(folder)).expanduser().absolute()
+    nearest = next(each for each in (path, *path.parents) if os.path.exists(each))
+    if not nearest.is_dir():
+        return f"{nearest} is not a folder"
+    return None if os.access(nearest, os.W_OK | os.X_OK) else f"{nearest} is not writable"
 
 
-def keep_report(folder: Path, report: Report) -> Path:
+def keep(folder: Path, report: Report, results: Iterable[Json]) -> Path:
     """Returns the page."""
+    for result in results:
+        _write(folder / "hosts" / f"{quote(result['host'], safe='')}.json", json.dumps(result))
     _write(folder / "report.json", json.dumps(report.as_json(), indent=2))
     _write(folder / "report.xml", text.junit(report))
     _write(folder / "report.html", page.render(report, time.strftime("%Y-%m-%d %H:%M %Z")))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from ..module_utils.fleet.names import fold_hosts
 from ..module_utils.values import counted, printable
 from .endings import STATES, Ending
+from .variables import ignored, strangers
 
 
 def render(endings: Mapping[str, Ending]) -> str:
@@ -21,3 +22,11 @@ def render(endings: Mapping[str, Ending]) -> str:
         lines += ["", f"{printable(fold_hosts(hosts))}: {ending.state.upper()}"]
         lines += [f"  {line}" for line in (ending.headline, *ending.details) if line]
     return "\n".join(lines)
+
+
+def ignored_variables(variables: Mapping[str, Iterable[str]]) -> Iterator[str]:
+    holders: dict[str, list[str]] = {}
+    for host, names in variables.items():
+        for name in strangers(names):
+            holders.setdefault(name, []).append(host)
+    return (printable(f"WARN    {fold_hosts(hosts)}: {ignored(name)}") for name, hosts in sorted(holders.items()))

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.playbooks import play
+from lab.workspace import PROJECT
+from support.playbooks import play, play_roles
 
 PLAYBOOKS = ("site.yml", "playbooks/preflight.yml")
 
@@ -45,7 +46,50 @@ def test_the_summary_comes_even_when_every_host_is_unreachable(inventory, playbo
 def test_a_wrong_variable_is_named_before_the_host_is_contacted(inventory):
     run = play("site.yml", inventory, gpunode_hosts="other", gpunode_expect={"gpsu": 8})
     assert (run.status, run.states) == (2, {"login.example": "FAILED"})
-    assert "login.example: gpunode_expect: unknown key 'gpsu'; did you mean gpus?" in run.summary
+    assert "\n  login.example: gpunode_expect: unknown key 'gpsu'; did you mean gpus?" in run.summary
+
+
+def test_so_is_one_that_only_the_last_role_reads(inventory):
+    run = play("site.yml", inventory, gpunode_hosts="other", verify_settle_seconds="90s")
+    assert "login.example: verify_settle_seconds: must be a whole number, not '90s'" in run.summary, run.output
+
+
+def test_templates_for_other_playbooks_are_left_alone_and_unknown_names_are_reported(inventory):
+    later = dict.fromkeys(("verify_settle_seconds", "bios_bmc_password", "drain_command"), "{{ not_here }}")
+    run = play("playbooks/preflight.yml", inventory, gpunode_hosts="other", local_storage_disks=["nvme1n1"], **later)
+    assert run.states == {"login.example": "UNREACHABLE"}, run.output
+    assert "WARN    login.example: local_storage_disks is no variable of gpunode's, and was ignored\n" in run.summary
+
+
+@pytest.mark.parametrize("role", ["nvidia_driver", "local_storage", "shared_storage", "roce"])
+def test_a_role_alone_refuses_a_misspelt_variable(inventory, role):
+    run = play_roles(inventory, role, options=["--limit", "other"], local_storage_volume="x")
+    assert (run.status, "did you mean local_storage_volumes?" in run.said) == (2, True)
+
+
+def test_the_pattern_is_refused_in_the_inventory_where_plays_cannot_see_it(inventory, tmp_path):
+    (tmp_path / "more.yml").write_text("gpu_nodes: {vars: {gpunode_hosts: gpu1.example}}")
+    run = play("playbooks/preflight.yml", inventory, tmp_path / "more.yml")
+    assert (run.status, "gpunode_hosts has no effect in an inventory" in run.said, run.states) == (2, True, {})
+
+
+def test_a_batch_size_in_the_inventory_is_warned_of(inventory, tmp_path):
+    (tmp_path / "more.yml").write_text("gpu_nodes: {vars: {gpunode_batch: 2}}")
+    given = [
+        play("playbooks/require_hosts.yml", inventory, tmp_path / "more.yml", **e) for e in ({}, {"gpunode_batch": 3})
+    ]
+    assert [(run.status, "gpunode_batch has no effect" in run.said) for run in given] == [(0, True), (0, False)]
+
+
+def test_a_folder_that_cannot_take_the_report_is_refused_at_the_start(inventory):
+    run = play("site.yml", inventory, gpunode_report_dir=f"{inventory}/report")
+    assert (run.status, f"gpunode_report_dir: {inventory} is not a folder" in run.said, run.states) == (2, True, {})
+
+
+def test_the_summary_comes_even_when_the_report_cannot_be_kept(inventory, tmp_path):
+    (tmp_path / "hosts").touch()
+    run = play("playbooks/preflight.yml", inventory, gpunode_hosts="other", gpunode_report_dir=str(tmp_path))
+    assert (run.states, "the report can't be kept" in run.said) == ({"login.example": "UNREACHABLE"}, True)
 
 
 def test_a_silent_host_is_given_up_on_and_the_report_lists_it(inventory, tmp_path):
@@ -62,3 +106,8 @@ def test_a_silent_host_is_given_up_on_and_the_report_lists_it(inventory, tmp_pat
         "report.json",
         "report.xml",
     ]
+
+
+def test_a_baseline_is_looked_for_in_the_working_folder_before_the_host_is_contacted(inventory):
+    run = play("playbooks/accept.yml", inventory, gpunode_hosts="other", accept_baseline="absent.json")
+    assert (run.states, f"{PROJECT}/absent.json" in run.summary) == ({"login.example": "FAILED"}, True), run.output

@@ -28,7 +28,7 @@ def variables():
         "default": "gpu_nodes",
     }
     shared["gpunode_batch"] = {
-        "description": "How many hosts upgrade_driver.yml takes at a time, after the canary. Give it with -e.",
+        "description": "How many hosts upgrade_driver.yml and bios.yml take at a time, after the canary. Give it with -e.",
         "default": "10%",
     }
     shared["gpunode_report_dir"] = {
@@ -39,7 +39,7 @@ def variables():
         "",
         GENERATED,
         "",
-        "Every role works alone as `gpunode.toolkit.NAME`, and has a tag of its name in `site.yml`.",
+        "Every role works alone as `gpunode.toolkit.NAME`, and those in `site.yml` have a tag of their name.",
     ]
     lines += ["", "## Shared", *_table(shared)]
     for role, spec in specs.items():
@@ -55,7 +55,11 @@ def variables():
 
 def _table(options):
     def row(name, option):
-        default = f"`{yaml.safe_dump(option['default']).splitlines()[0]}`" if "default" in option else ""
+        default = (
+            f"`{yaml.safe_dump(option['default'], default_flow_style=True).splitlines()[0]}`"
+            if "default" in option
+            else ""
+        )
         words = option["description"]
         return f"| `{name}` | {default} | {words if isinstance(words, str) else ' '.join(words)} |"
 

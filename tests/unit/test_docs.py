@@ -7,7 +7,8 @@ import yaml
 
 from lab.workspace import PROJECT
 from plugins.module_utils.cli import main, run_options
-from plugins.plugin_utils.inventory_spec import OTHERS, PLACES, spec_from
+from plugins.plugin_utils.inventory_spec import PLACES, spec_from
+from plugins.plugin_utils.variables import options
 from support.reference import pages
 
 DOCS = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
@@ -52,7 +53,7 @@ def test_each_command_in_an_example_would_be_accepted(page, monkeypatch):
     for line in re.findall(r"ansible-playbook [^#\n]*", blocks):
         playbook = re.search(r"(?<!-i)\s(\S+\.yml|gpunode\.toolkit\.\w+)", line)[1]
         assert (PROJECT / re.sub(r"gpunode\.toolkit\.(\w+)", r"playbooks/\1.yml", playbook)).exists()
-        assert set(re.findall(r"-e (\w+)=", line)) <= {*PLACES, *OTHERS}
+        assert set(re.findall(r"-e (\w+)=", line)) <= set(options())
     targets = re.findall(r"(?m)^([\w-]+):", (PROJECT / "Makefile").read_text())
     assert set(re.findall(r"(?:^|`|&& )make ([a-z][\w-]*)", page.read_text(), re.MULTILINE)) <= set(targets)
 

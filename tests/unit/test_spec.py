@@ -9,7 +9,8 @@ from lab.workspace import PROJECT
 from plugins.module_utils.errors import InputError
 from plugins.module_utils.spec.model import Roce
 from plugins.module_utils.spec.parse import parse_spec, spec_as_text, spec_from_text
-from plugins.plugin_utils.inventory_spec import OTHERS, PLACES, refuse_misspellings, spec_from
+from plugins.plugin_utils.inventory_spec import PLACES, spec_from
+from plugins.plugin_utils.variables import ignored, refuse_bad_values, refuse_misspellings, strangers
 
 VOLUME = {"name": "data", "disks": {"model": "SAMSUNG*", "count": 4}, "mount": "/data"}
 
@@ -124,7 +125,7 @@ def test_roles_declare_every_variable_with_the_engines_default():
         }
         assert all(name.startswith((f"{role.name}_", "gpunode_")) for name in options)
         declared.update(options)
-    assert {*PLACES, *OTHERS} == {*declared, "gpunode_hosts", "gpunode_batch", "gpunode_report_dir"}
+    assert set(PLACES) <= set(declared)
     assert parse_spec(spec_from({name: option.get("default") for name, option in declared.items()})).roce == Roce()
 
 
@@ -143,3 +144,35 @@ def test_no_name_that_the_roles_use_themselves_is_taken_for_a_misspelling():
     refuse_misspellings(
         name for name in names if name.startswith(("gpunode_", *(f"{role.name}_" for role in PROJECT.glob("roles/*"))))
     )
+
+
+def test_what_the_tasks_leave_on_a_host_is_not_reported_as_ignored():
+    text = "".join(file.read_text() for file in (*PROJECT.glob("roles/*/tasks/*"), *PROJECT.glob("playbooks/**/*.yml")))
+    left = re.findall(r"(?:register: |set_fact:\s+)(\w+)", text)
+    assert {"gpunode_failure", "bios_before"} <= set(left)
+    assert list(strangers(left)) == []
+
+
+def test_a_name_that_only_has_the_prefix_is_reported_and_not_refused():
+    names = ["scheduler_gate_report", "cuda_home", "roce_dscp", "ansible_host"]
+    refuse_misspellings(names)
+    assert list(map(ignored, strangers(names))) == [
+        "scheduler_gate_report is no variable of gpunode's, and was ignored; did you mean scheduler_gate_report_only?",
+        "cuda_home is no variable of gpunode's, and was ignored",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad", "message"),
+    [
+        ("gpu_tools_containers", "cdi", "CDI", "must be any of docker, containerd, cdi, not 'CDI'"),
+        ("gpu_tools_containers", [], None, "is empty"),
+        ("rdma_lldp", "yes", "enabled", "must be true or false, not 'enabled'"),
+        ("verify_settle_seconds", "90", "90s", "must be a whole number, not '90s'"),
+        ("roce_dscp", 26, None, "is empty"),
+    ],
+)
+def test_what_a_later_role_would_refuse_is_refused_at_once(name, good, bad, message):
+    refuse_bad_values({name: good, "roce_mtu": None, "local_storage_volumes": None})
+    with pytest.raises(InputError, match=f"^{name}: {message}"):
+        refuse_bad_values({name: bad})

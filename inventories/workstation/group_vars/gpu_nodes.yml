@@ -11,4 +11,7 @@
 #     mount: /data
 #     mode: "1777"
 
+# If a GPU drives a screen. Without it only the compute parts are installed.
+# nvidia_driver_desktop: true
+
 # cuda_version: "12.8"

@@ -4,6 +4,7 @@
     spec: "{{ lookup('gpunode.toolkit.spec') }}"
     tests: "{{ accept_tests }}"
     settings: "{{ accept_settings }}"
+    baseline: "{{ accept_earlier | default(omit, true) }}"
   check_mode: true
   register: accept_estimate
   # Failed below instead: Ansible ends a play whose hosts are all unreachable, summary and all.

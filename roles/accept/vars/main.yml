@@ -7,4 +7,4 @@ accept_settings:
   soak: "{{ accept_soak | default(none) }}"
   level: "{{ accept_level | default(none) }}"
   deadline: "{{ accept_deadline | default(none) }}"
-accept_earlier: "{{ lookup('file', accept_baseline) | from_json if accept_baseline is defined else {} }}"
+accept_earlier: "{{ lookup('file', accept_baseline | expanduser | realpath) | from_json if accept_baseline is defined else {} }}"

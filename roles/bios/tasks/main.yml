@@ -1,8 +1,6 @@
 ---
-- name: Refuse a misspelt variable
-  ansible.builtin.assert:
-    that: lookup('gpunode.toolkit.spec') is mapping
-    quiet: true
+- name: Check the variables
+  ansible.builtin.import_role: {name: gpunode.toolkit.preflight, tasks_from: variables}
 
 - name: Read, compare, and stage if that is asked for
   ansible.builtin.import_tasks: bmc.yml

@@ -1,4 +1,7 @@
 ---
+- name: Check the variables
+  ansible.builtin.import_role: {name: gpunode.toolkit.preflight, tasks_from: variables}
+
 - name: Build, format and mount the volumes (the host's journal shows each step)
   gpunode.toolkit.local_volumes:
     volumes: "{{ local_storage_volumes }}"

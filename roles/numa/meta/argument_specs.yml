@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Install the gpunode command, with the launcher `gpunode run`, and the spec
+    short_description: Install the gpunode command, with the launcher `gpunode run`; the spec; and ipmitool where there is a BMC
     options:
       gpunode_expect:
         description: What the machine must have, such as gpus, gpu_model and gpu_link_width.

@@ -1,4 +1,7 @@
 ---
+- name: Check the variables
+  ansible.builtin.import_role: {name: gpunode.toolkit.preflight, tasks_from: variables}
+
 - name: Install the driver, with Fabric Manager where there is an NVSwitch
   gpunode.toolkit.nvidia_driver:
     branch: "{{ nvidia_driver_branch | default(omit) }}"

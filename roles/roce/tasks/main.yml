@@ -1,4 +1,7 @@
 ---
+- name: Check the variables
+  ansible.builtin.import_role: {name: gpunode.toolkit.preflight, tasks_from: variables}
+
 - name: Set the ports' quality of service
   gpunode.toolkit.roce_qos:
     dscp: "{{ roce_dscp }}"

@@ -1,4 +1,7 @@
 ---
+- name: Check the variables
+  ansible.builtin.import_role: {name: gpunode.toolkit.preflight, tasks_from: variables}
+
 - name: Mount the shares
   gpunode.toolkit.shared_mounts:
     mounts: "{{ shared_storage_mounts }}"

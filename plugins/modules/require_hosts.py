@@ -1,0 +1,24 @@
+"""Only the documentation: the work is done on the controller, by the action plugin of this name."""
+
+DOCUMENTATION = r"""
+module: require_hosts
+short_description: Fail a run that would work on no host, or on the wrong ones
+description:
+  - Ansible takes a pattern that matches nothing for a success, and a play's C(hosts) ignores the inventory's variables.
+  - It also refuses a C(gpunode_report_dir) that can't be written.
+  - Run it once, in a play over all hosts. It contacts none.
+author: The gpunode contributors
+options:
+  matched:
+    description: The hosts that C(gpunode_hosts) matches.
+    type: list
+    elements: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Require hosts
+  gpunode.toolkit.require_hosts:
+    matched: "{{ query('inventory_hostnames', 'gpu_nodes') }}"
+  run_once: true
+"""
