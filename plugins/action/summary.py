@@ -30,7 +30,7 @@ class ActionModule(ActionBase):
         try:
             return self._summarise(task_vars, **options)
         except OSError as error:
-            raise AnsibleActionFail(f"the report can't be kept in {options['report_dir']}: {error.strerror}") from None
+            raise AnsibleActionFail(f"the report cannot be kept in {options['report_dir']}: {error.strerror}") from None
 
     def _summarise(
         self, task_vars: Any, provisioned: bool, rolling: bool, accepting: bool, of_bios: bool, report_dir: str | None

@@ -89,7 +89,7 @@ def test_a_folder_that_cannot_take_the_report_is_refused_at_the_start(inventory)
 def test_the_summary_comes_even_when_the_report_cannot_be_kept(inventory, tmp_path):
     (tmp_path / "hosts").touch()
     run = play("playbooks/preflight.yml", inventory, gpunode_hosts="other", gpunode_report_dir=str(tmp_path))
-    assert (run.states, "the report can't be kept" in run.said) == ({"login.example": "UNREACHABLE"}, True)
+    assert (run.states, "the report cannot be kept" in run.said) == ({"login.example": "UNREACHABLE"}, True)
 
 
 def test_a_silent_host_is_given_up_on_and_the_report_lists_it(inventory, tmp_path):
