@@ -19,6 +19,8 @@ from .system import enable_service
 
 MOUNT_SECONDS = 90.0
 CACHE_CONF, CACHE_DEFAULTS, CACHE_PID = "/etc/cachefilesd.conf", "/etc/default/cachefilesd", "/run/cachefilesd.pid"
+# Without a wait, Debian's init script may look for the daemon's pid file before it is written, and fail.
+CACHE_START = {"RUN": "yes", "STARTTIME": "2"}
 CACHE_FOLDER_RULE = "/etc/tmpfiles.d/gpunode-fscache.conf"
 # Culling starts at 20% free, not 7%: checkpoints share the volume.
 CACHE_LIMITS = {"brun": "25%", "bcull": "20%", "bstop": "15%"}
@@ -71,7 +73,7 @@ def _start_cache(site: Site, folder: str, volumes: Sequence[Volume]) -> None:
         raise Refusal(f"the cache belongs on {volume}, which is not mounted: run the role local_storage first")
     changes.write(CACHE_CONF, _with_settings(changes.contents(CACHE_CONF), {"dir": folder, **CACHE_LIMITS}, " "))
     if host.exists(CACHE_DEFAULTS):
-        changes.write(CACHE_DEFAULTS, _with_settings(changes.contents(CACHE_DEFAULTS), {"RUN": "yes"}, "="))
+        changes.write(CACHE_DEFAULTS, _with_settings(changes.contents(CACHE_DEFAULTS), CACHE_START, "="))
     # At each boot too, since an ephemeral volume comes back empty.
     changes.write(CACHE_FOLDER_RULE, f"d {folder} 0700 root root -\n")
     if not host.exists(folder):
