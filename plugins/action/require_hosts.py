@@ -19,9 +19,10 @@ class ActionModule(ActionBase):
         of_play = self._task.get_variable_manager().get_vars(play=self._task.get_play())
         pattern = self._templar.template(of_play.get("gpunode_hosts", "gpu_nodes"))
         hostvars, in_run = task_vars["hostvars"], set(task_vars["ansible_play_hosts_all"])
-        for host in () if "gpunode_hosts" in of_play else task_vars["ansible_play_hosts_all"]:
-            if hostvars.raw_get(host).get("gpunode_hosts", pattern) != pattern:
-                raise AnsibleActionFail(f"{host}: gpunode_hosts has no effect in an inventory. Give it with -e.")
+        if "gpunode_hosts" not in of_play:
+            for host in task_vars["ansible_play_hosts_all"]:
+                if hostvars.raw_get(host).get("gpunode_hosts", pattern) != pattern:
+                    raise AnsibleActionFail(f"{host}: gpunode_hosts has no effect in an inventory. Give it with -e.")
         first = next((host for host in options["matched"] if host in in_run), None)
         if first is None:
             raise AnsibleActionFail(

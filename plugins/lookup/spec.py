@@ -5,7 +5,8 @@ name: spec
 short_description: The current host's spec, from its inventory variables
 description:
   - Gathers C(gpunode_expect), the other C(gpunode_) variables and the roles' own into one spec.
-  - A wrong value of any role's variable is an error that names the variable and the host.
+  - A wrong value there is an error that names the variable and the host.
+  - So is a wrong switch, number or choice for any role.
 author: The gpunode contributors
 """
 
