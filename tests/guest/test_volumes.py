@@ -257,10 +257,12 @@ def test_the_kernel_log_shows_a_stopped_filesystem_until_it_is_mounted_again(gue
 
     def status():
         """Of this drive alone: the spec may still declare an earlier test's volume."""
-        return guest.findings("storage.mounted").get(("storage.mounted", drive.removeprefix("/dev/")), {}).get("status")
+        findings = guest.findings("storage.mounted")
+        assert [finding for finding in findings.values() if finding["status"] == "unknown"] == []
+        return findings.get(("storage.mounted", drive.removeprefix("/dev/")), {}).get("status")
 
     guest.shell(f"{make} {drive}; mount {drive} /mnt; {stop}")
-    assert status() == "fail"
+    assert status() == "fail", guest.shell("dmesg | tail")
     guest.shell(f"umount /mnt; mount {drive} /mnt")
     assert status() in (None, "warn"), "ext4's error still warns"
     guest.shell("umount /mnt")
