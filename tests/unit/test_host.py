@@ -8,7 +8,6 @@ import pytest
 
 from plugins.module_utils.errors import ChangeError
 from plugins.module_utils.host import process
-from plugins.module_utils.host.base import Gap
 from plugins.module_utils.host.changes import Changes
 from plugins.module_utils.host.live import LiveHost
 from plugins.module_utils.probes import gather
@@ -73,9 +72,11 @@ def test_a_file_that_cannot_be_read_is_not_taken_for_empty(tmp_path):
 
 
 def test_brief_tasks_that_hang_cost_no_other_its_result():
-    never = threading.Event()
-    tasks = {"first": never.wait, "second": lambda: 2, "third": never.wait, "fourth": lambda: 4}
-    results = side_by_side(tasks, seconds=1, brief=tasks)
-    never.set()
-    assert (results["second"], results["fourth"]) == (2, 4)
-    assert [name for name, result in results.items() if isinstance(result, Gap)] == ["first", "third"]
+    last_has_run = threading.Event()
+
+    def hang():
+        return last_has_run.wait(AMPLE_SECONDS / 10)
+
+    tasks = {"first": hang, "second": lambda: 2, "third": hang, "fourth": last_has_run.set}
+    results = side_by_side(tasks, AMPLE_SECONDS, brief=tasks)
+    assert results == {"first": True, "second": 2, "third": True, "fourth": None}
