@@ -12,7 +12,7 @@ from typing import TextIO
 from ..errors import InputError
 from ..host import launch
 from ..host.live import LiveHost
-from ..profiling import attach, diagnosis, page, text, wrapped_job
+from ..profiling import attach, diagnosis, text
 from ..profiling.observation import Observation
 from .console import show, show_on_stderr
 
@@ -61,6 +61,12 @@ def main(arguments: list[str]) -> int:
         job = None if options.job is None else str(options.job)
         _report(attach.observe(host, options.seconds, options.pid, job), options, sys.stdout)
         return 0
+    return _profile_command(host, command, options)
+
+
+def _profile_command(host: LiveHost, command: list[str], options: argparse.Namespace) -> int:
+    from ..profiling import wrapped_job  # imports are a large part of what sampling costs the node
+
     status, seen = wrapped_job.run(host, command, options.seconds)
     try:
         if seen.ranks or status not in (launch.NOT_FOUND, launch.NOT_EXECUTABLE):
@@ -75,6 +81,8 @@ def _report(seen: Observation, options: argparse.Namespace, stream: TextIO) -> N
     if options.format == "json":
         report = json.dumps(profile, indent=2)
     elif options.format == "html":
+        from ..profiling import page
+
         report = page.render(profile)
     else:
         has_blocks = options.output or (stream.encoding or "").lower() == "utf-8"
