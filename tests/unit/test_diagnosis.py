@@ -144,6 +144,35 @@ def test_the_remedy_has_the_machines_own_numbers():
     ]
 
 
+@pytest.mark.parametrize(
+    ("changes", "last_evidence", "first_remedy"),
+    [
+        ({"seen": {"granted_cores": 24, "idle_cores": 0}}, "while no core was idle.", "No core is left"),
+        (
+            {"seen": {"granted_cores": 96, "idle_cores": 0}},
+            "Other programs, or the job's other threads, used 76.4 of the 96 cores.",
+            "Look in `top`",
+        ),
+        (
+            {"seen": {"granted_cores": 96, "idle_cores": 8}},
+            "Other programs, or the job's other threads, used 68.4 of the 96 cores.",
+            "Look in `top`",
+        ),
+        ({"limits": Limits("0-95", quota_cores=20)}, "The job's cgroup allows only 20 cores.", "No core is left"),
+        (
+            {"limits": Limits("0-95", quota_cores=28)},
+            "The job's cgroup allows only 28 cores.",
+            "Raise num_workers from 2 to 3",
+        ),
+    ],
+    ids=["the job itself", "a neighbour", "a neighbour that leaves some", "a quota", "a quota that leaves some"],
+)
+def test_a_loader_that_lacks_cores_is_told_what_took_them(changes, last_evidence, first_remedy):
+    verdict = diagnose(job(workers=BUSY_WORKERS, **STARVED, **changes))
+    assert verdict.evidence.endswith(last_evidence)
+    assert verdict.remedy.startswith(first_remedy)
+
+
 def test_heat_and_far_memory_are_told_beside_the_verdict():
     found = as_json("gpu1", job(odd={"gpu": {"slowdowns": ["heat"]}, "remote_memory": 0.9}))
     assert [finding["check"] for finding in found["findings"]] == ["profile.clocks", "profile.numa"]

@@ -24,6 +24,9 @@ from .observation import Observation, Rank, Source, mean
 
 HEADROOM = 1.2  # on the number of workers that would just keep up
 MIN_WORKING_SHARE = 0.05  # below it, an estimate would be mostly noise
+# What others take of the job's cores is worth naming when it reaches both of these.
+MIN_TAKEN_CORES = 0.5
+MIN_TAKEN_SHARE = 0.25
 
 
 class Explanation(NamedTuple):
@@ -61,15 +64,30 @@ def _too_few_workers(ranks: Sequence[Rank], seen: Observation) -> Explanation:
         return Explanation(evidence, f"Raise num_workers from {now} to about {wanted} for each rank.")
     evidence = f"{subject} ran at {cpu:.0%} of a core, while {idle}."
     possible = now + math.floor(_spare_cores(ranks, seen) / len(ranks) + 0.25)
-    cheaper = "make a sample cheaper: decode it ahead of time, or cache it (the role data_cache)"
     if possible >= wanted:
         return Explanation(evidence, f"Raise num_workers from {now} to about {wanted} for each rank.")
+
+    cheaper = "make a sample cheaper: decode it ahead of time, or cache it with the Ansible role data_cache"
     if possible > now:
-        remedy = f"Raise num_workers from {now} to {possible} for each rank, which is all that the idle cores allow."
-        return Explanation(evidence, f"{remedy} The job needs about {wanted} workers, so also {cheaper}.")
-    cores = "many more" if working == MIN_WORKING_SHARE else wanted + 1
+        remedy = f"Raise num_workers from {now} to {possible} for each rank, which is all that the free cores allow."
+        remedy += f" The job needs about {wanted} workers, so also {cheaper}."
+    else:
+        cores = "many more" if working == MIN_WORKING_SHARE else wanted + 1
+        remedy = f"No core is left for more workers. Ask for {cores} cores for each rank, or {cheaper}."
+    return _with_what_took_the_cores(Explanation(evidence, remedy), ranks, seen)
+
+
+def _with_what_took_the_cores(shortage: Explanation, ranks: Sequence[Rank], seen: Observation) -> Explanation:
+    evidence, remedy = shortage
+    if _spare_cores(ranks, seen) < seen.idle_cores:
+        return Explanation(f"{evidence} The job's cgroup allows only {ranks[0].limits.quota_cores:.3g} cores.", remedy)
+    # Only each process's main thread is sampled, so the job's other threads can't be told from other programs.
+    taken = seen.granted_cores - seen.idle_cores - _used_cores(seen)
+    if taken < max(MIN_TAKEN_CORES, MIN_TAKEN_SHARE * seen.granted_cores):
+        return shortage
     return Explanation(
-        evidence, f"No core is left for more workers. Ask for {cores} cores for each rank, or {cheaper}."
+        f"{evidence} Other programs, or the job's other threads, used {taken:.1f} of the {seen.granted_cores} cores.",
+        f"Look in `top` for what else uses the cores, and stop it if you can. If not: {remedy}",
     )
 
 
@@ -79,10 +97,13 @@ def _working_share(ranks: Sequence[Rank]) -> float:
     return max(mean(shares), MIN_WORKING_SHARE)
 
 
+def _used_cores(seen: Observation) -> float:
+    return sum(cores_used_and_lacked(rank)[0] for rank in seen.ranks)
+
+
 def _spare_cores(ranks: Sequence[Rank], seen: Observation) -> float:
     quota = ranks[0].limits.quota_cores
-    used = sum(cores_used_and_lacked(rank)[0] for rank in seen.ranks)
-    return seen.idle_cores if quota is None else max(0, min(seen.idle_cores, quota - used))
+    return seen.idle_cores if quota is None else max(0, min(seen.idle_cores, quota - _used_cores(seen)))
 
 
 def _storage(ranks: Sequence[Rank], seen: Observation) -> Explanation:
