@@ -87,7 +87,7 @@ def _with_what_took_the_cores(shortage: Explanation, ranks: Sequence[Rank], seen
         return shortage
     return Explanation(
         f"{evidence} Other programs, or the job's other threads, used {taken:.1f} of the {seen.granted_cores} cores.",
-        f"Look in `top` for what else uses the cores, and stop it if you can. If not: {remedy}",
+        f"Look in `top` for what else uses the cores, and stop it if you can. Otherwise {remedy[0].lower()}{remedy[1:]}",
     )
 
 
