@@ -46,7 +46,7 @@ CASES = {
     "busy workers beside busy GPUs": (job(workers=BUSY_WORKERS), "none", "Nothing"),
     "a full page cache beside busy GPUs": (job(workers=FAULTING, limits=Limits(memory_limit_hits=9)), "none", ""),
     "no core for more workers": (
-        job(workers=BUSY_WORKERS, seen={"idle_cores": 0}, **STARVED),
+        job(workers=BUSY_WORKERS, seen={"granted_cores": 24, "idle_cores": 0}, **STARVED),
         "loader_cpu",
         "No core is left",
     ),
@@ -151,7 +151,7 @@ def test_the_remedy_has_the_machines_own_numbers():
         (
             {"seen": {"granted_cores": 96, "idle_cores": 0}},
             "Other programs, or the job's other threads, used 76.4 of the 96 cores.",
-            "Look in `top`",
+            "Look in `top` for what else uses the cores, and stop it if you can. Otherwise no core is left",
         ),
         (
             {"seen": {"granted_cores": 96, "idle_cores": 8}},

@@ -85,10 +85,9 @@ def _with_what_took_the_cores(shortage: Explanation, ranks: Sequence[Rank], seen
     taken = seen.granted_cores - seen.idle_cores - _used_cores(seen)
     if taken < max(MIN_TAKEN_CORES, MIN_TAKEN_SHARE * seen.granted_cores):
         return shortage
-    return Explanation(
-        f"{evidence} Other programs, or the job's other threads, used {taken:.1f} of the {seen.granted_cores} cores.",
-        f"Look in `top` for what else uses the cores, and stop it if you can. Otherwise {remedy[0].lower()}{remedy[1:]}",
-    )
+    evidence += f" Other programs, or the job's other threads, used {taken:.1f} of the {seen.granted_cores} cores."
+    otherwise = f"Otherwise {remedy[0].lower()}{remedy[1:]}"
+    return Explanation(evidence, f"Look in `top` for what else uses the cores, and stop it if you can. {otherwise}")
 
 
 def _working_share(ranks: Sequence[Rank]) -> float:
